@@ -1,0 +1,1 @@
+"""Test doubles that are as strict as the real thing."""

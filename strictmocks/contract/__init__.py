@@ -1,0 +1,1 @@
+"""Rules, violations, scopes and settings. Imports no other part of strictmocks."""

@@ -1,0 +1,1 @@
+"""pytest hooks and fixtures: thin wrappers over the context managers."""
