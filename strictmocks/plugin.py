@@ -1,1 +1,68 @@
-"""pytest hooks and fixtures: thin wrappers over the context managers."""
+"""pytest hooks that open a scope around each test, and fail it for what that collects."""
+
+import inspect
+from collections.abc import Generator
+
+import pytest
+
+from strictmocks.contract import settings
+from strictmocks.contract.errors import UsageError
+from strictmocks.contract.rules import expand
+from strictmocks.contract.scopes import TestScope
+
+_PROJECT_ALLOWS = pytest.StashKey[frozenset[str]]()
+_SCOPE = pytest.StashKey[TestScope]()
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "strictmocks(allow=[...]): turn these strictmocks rules off")
+    try:
+        config.stash[_PROJECT_ALLOWS] = settings.allowed_in(config.rootpath)
+    except UsageError as error:
+        raise pytest.UsageError(str(error)) from None
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_setup(item: pytest.Item) -> Generator[None]:
+    __tracebackhide__ = True
+    scope = item.stash[_SCOPE] = TestScope(item.config.stash[_PROJECT_ALLOWS]).__enter__()
+    for marker in item.iter_markers("strictmocks"):
+        if marker.args or marker.kwargs.keys() != {"allow"}:
+            raise UsageError('write the marker as @pytest.mark.strictmocks(allow=["colon-id"])')
+        scope.allowed |= expand(marker.kwargs["allow"])
+    try:
+        yield
+    except BaseException as failure:
+        scope.take_over()
+        scope.judge(failure)
+        raise
+    scope.take_over()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
+    __tracebackhide__ = True
+    scope = item.stash[_SCOPE]
+    function = getattr(item, "function", None)
+    function = getattr(getattr(function, "hypothesis", None), "inner_test", function)
+    if code := function and getattr(inspect.unwrap(function), "__code__", None):
+        scope.owners.add(code)
+    try:
+        yield
+    except BaseException as failure:
+        scope.judge(failure)
+        raise
+    scope.judge(None)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item: pytest.Item) -> Generator[None]:
+    __tracebackhide__ = True
+    scope = item.stash[_SCOPE]
+    del item.stash[_SCOPE]
+    try:
+        yield
+    except BaseException as failure:
+        scope.__exit__(None, failure, None)
+        raise
+    scope.__exit__(None, None, None)

@@ -1,0 +1,1 @@
+"""Strict queues: what they share, then one package for each library."""
