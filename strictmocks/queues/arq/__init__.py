@@ -1,0 +1,1 @@
+"""arq. The rule module imports nothing from arq, so lint and the audit need none."""
