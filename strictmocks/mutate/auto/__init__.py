@@ -1,0 +1,1 @@
+"""Bugs that need no file: those of enqueue calls, claims and unique indexes."""

@@ -1,0 +1,171 @@
+"""Known bugs, and the TOML files that hold them (format 1)."""
+
+import difflib
+import json
+import re
+import tomllib
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from strictmocks.contract.errors import UsageError
+
+FOLDER = "mutation"
+FORMAT = 1
+MAX_BYTES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Edit:
+    file: str
+    find: str
+    replace: str
+
+
+@dataclass(frozen=True)
+class Bug:
+    id: str
+    title: str
+    edits: tuple[Edit, ...]
+    red: tuple[str, ...] = ()
+    green: tuple[str, ...] = ()
+    fails_with: str | None = None
+    #: Made by `--auto`: it has no file, and one red test out of `red` is enough.
+    generated: bool = False
+
+    @property
+    def tests(self) -> tuple[str, ...]:
+        return self.red + self.green
+
+    @property
+    def path(self) -> str:
+        return f"{FOLDER}/{self.id}.toml"
+
+
+def find_project(start: Path) -> Path:
+    """The nearest folder at or above `start`, in its repository, with bug files; else `start`."""
+    for folder in [start, *start.parents]:
+        if _bug_files(folder):
+            return folder
+        if (folder / ".git").exists():
+            break
+    return start
+
+
+def load_bugs(project: Path, names: Sequence[str] = ()) -> list[Bug]:
+    """The bugs with these ids or paths, or all of them, in the order of their ids."""
+    files = _bug_files(project)
+    if not files:
+        raise UsageError(
+            f"no bug files in {project / FOLDER}, so nothing was proved."
+            " Write one with `strictmocks record NAME`, or try `strictmocks mutate --auto PATH`."
+        )
+    wanted = {Path(name).name.removesuffix(".toml") for name in names}
+    for name in sorted(wanted - files.keys()):
+        raise UsageError(f"no bug named {name!r} in {project / FOLDER}{_hint(name, files)}")
+    return [read_bug(files[name]) for name in sorted(wanted or files)]
+
+
+def read_bug(file: Path) -> Bug:
+    try:
+        if file.stat().st_size > MAX_BYTES:
+            raise ValueError("it is over 1 MB; shorten each `find` to the lines that change")
+        return _parse(file.stem, tomllib.loads(file.read_text(encoding="utf-8-sig")))
+    except UnicodeDecodeError:
+        raise UsageError(f"{FOLDER}/{file.name}: it is not saved as UTF-8") from None
+    except (OSError, ValueError, RecursionError) as error:
+        raise UsageError(f"{FOLDER}/{file.name}: {error}") from None
+
+
+def to_toml(bug: Bug) -> str:
+    lines = [f"title = {_string(bug.title)}", "red = ["]
+    lines += [*(f"  {_string(test)}," for test in bug.red), "]"]
+    for edit in bug.edits:
+        lines += ["", "[[edit]]", *(f"{key} = {_string(text)}" for key, text in vars(edit).items())]
+    return "\n".join(lines) + "\n"
+
+
+def _string(text: str) -> str:
+    """Code goes in literal strings where TOML allows, so that it reads as it does in its file."""
+    if "\n" in text and "'''" not in text and not re.search(r"[\0-\b\v-\x1f\x7f]|'\Z", text):
+        return f"'''\n{text}'''"
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _bug_files(project: Path) -> dict[str, Path]:
+    # Editors and macOS leave hidden companions beside a file.
+    return {file.stem: file for file in (project / FOLDER).glob("[!.]*.toml")}
+
+
+def _parse(name: str, table: dict[str, Any]) -> Bug:
+    if (version := table.get("format", FORMAT)) != FORMAT:
+        raise ValueError(f"it is in format {version!r}, and this strictmocks reads format {FORMAT}")
+    _check_keys(table, ["title", "red", "edit"], ["green", "fails_with", "format"])
+    edits = table["edit"]
+    if not (edits and isinstance(edits, list) and all(isinstance(one, dict) for one in edits)):
+        raise ValueError("`edit` must be one or more [[edit]] tables")
+    red, green = _tests(table, "red"), _tests(table, "green")
+    if not red:
+        raise ValueError("`red` is empty: list the tests that must fail")
+    for test in sorted(set(red) & set(green)):
+        raise ValueError(f"{test} is in both `red` and `green`")
+    title = _text(table, "title")
+    return Bug(name, title, tuple(map(_edit, edits)), red, green, _pattern(table))
+
+
+def _edit(table: dict[str, Any]) -> Edit:
+    _check_keys(table, ["file", "find", "replace"], [], " in [[edit]]")
+    find, replace = (_text(table, key).replace("\r\n", "\n") for key in ("find", "replace"))
+    if not find:
+        raise ValueError("`find` is empty")
+    return Edit(_text(table, "file").replace("\\", "/"), find, replace)
+
+
+def _pattern(table: dict[str, Any]) -> str | None:
+    if "fails_with" not in table:
+        return None
+    try:
+        return re.compile(_text(table, "fails_with")).pattern
+    except re.error as error:
+        raise ValueError(f"`fails_with` is not a regular expression: {error}") from None
+
+
+def _tests(table: dict[str, Any], key: str) -> tuple[str, ...]:
+    tests = table.get(key, [])
+    if not (isinstance(tests, list) and all(isinstance(test, str) for test in tests)):
+        raise ValueError(f'`{key}` must be a list of test ids, such as ["tests/test_a.py::test_b"]')
+    return tuple(dict.fromkeys(map(_test_id, tests)))
+
+
+def _test_id(text: str) -> str:
+    file, separator, name = text.partition("::")
+    path = Path(file.replace("\\", "/"))
+    if path.anchor or ".." in path.parts or not path.parts:
+        raise ValueError(f"the test {text!r} is not at a path inside the project")
+    return path.as_posix() + separator + name
+
+
+def _text(table: dict[str, Any], key: str) -> str:
+    if not isinstance(value := table[key], str):
+        raise ValueError(f"`{key}` must be a string, not {value!r}")
+    return value
+
+
+def _check_keys(
+    table: dict[str, Any], required: list[str], optional: list[str], where: str = ""
+) -> None:
+    for key in table:
+        if key not in required + optional:
+            hint = _hint(key, required + optional)
+            if where and key in ("red", "green", "fails_with", "title"):
+                hint = "; move it above the first [[edit]]"
+            raise ValueError(f"unknown key `{key}`{where}{hint}")
+    for key in required:
+        if key not in table:
+            raise ValueError(f"`{key}` is missing{where}")
+
+
+def _hint(word: str, known: Collection[str]) -> str:
+    close = difflib.get_close_matches(word, list(known), n=1)
+    return f"; did you mean `{close[0]}`?" if close else ""

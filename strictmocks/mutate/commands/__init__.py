@@ -1,0 +1,1 @@
+"""The `mutate`, `record` and `mutmut` commands."""

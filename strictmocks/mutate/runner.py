@@ -1,0 +1,163 @@
+"""Running pytest in a workspace: in a fresh process, or forked from a warm one."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from strictmocks.contract.errors import UsageError
+from strictmocks.mutate.events import Events, read_events
+from strictmocks.mutate.forks import ForkServer, Unfit
+from strictmocks.mutate.processes import check_stop, end_strays, has_ended, supervise
+from strictmocks.mutate.verdicts import Judgement, Run, Verdict
+from strictmocks.mutate.workspace import Workspace
+
+CONFIG_FILES = ["pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini"]
+CONFIG_FILES += ["pyproject.toml", "tox.ini", "setup.cfg", "setup.py"]
+PYTEST_USAGE_ERROR = 4
+OUTPUT_TAIL = 4000
+
+Tests = Sequence[str] | None
+
+
+class Runner:
+    def __init__(self, space: Workspace, pytest_args: Sequence[str]) -> None:
+        self.space = space
+        self._args = [word.replace(f"{space.tree}/", f"{space.copy}/") for word in pytest_args]
+        self._servers: dict[Path, ForkServer | None] = {}
+        self._boot = space.scratch / "boot"
+        self._boot.mkdir()
+        inside = Path(__file__).with_name("inside")
+        shutil.copy(inside / "redirect.py", self._boot / "sitecustomize.py")
+        for name in ("probe", "forks", "reach"):
+            shutil.copy(inside / f"{name}.py", self._boot / f"_strictmocks_{name}.py")
+
+    def close(self) -> None:
+        for server in filter(None, self._servers.values()):
+            server.close()
+        end_strays(str(self._boot))
+
+    def run(
+        self,
+        tests: Tests,
+        files: Mapping[str, bytes],
+        limit: float | None,
+        server: ForkServer | None = None,
+    ) -> Run:
+        """Run the listed tests, or with None the selected ones, while `files` are edited."""
+        self._prepare(tests, list(files))
+        started = time.monotonic()
+        with self.space.edited(files):
+            code = server.run(limit) if server else self._run_fresh(tests, limit)
+        events = read_events(self._boot / "events")
+        if server and events.finished:
+            server.learn(events.finished["modules"], events.finished["variables"])
+        if code == PYTEST_USAGE_ERROR and not (files or events.finished or server):
+            raise UsageError(f"pytest refused to start:\n{self._output()}")
+        return Run(
+            events.tests,
+            events.uncollected,
+            None if events.complete else self._why_cut_short(events, code, limit),
+            twins=self.notes("twins"),
+            escapes=self.notes("escapes"),
+            seconds=time.monotonic() - started,
+        )
+
+    def notes(self, kind: str) -> list[str]:
+        """What the processes of the last run noted under this name."""
+        return os.fsdecode((self._boot / kind).read_bytes()).split("\0")[:-1]
+
+    def server_for(self, tests: Sequence[str], files: Sequence[str]) -> ForkServer | None:
+        """A warm server whose forks will see edits to `files`, if there can be one."""
+        uses_xdist = any(word.startswith(("-n", "--numprocesses")) for word in self._args)
+        if sys.platform != "linux" or uses_xdist:
+            return None
+        home = self._config_home(tests)
+        try:
+            if home not in self._servers:
+                self._prepare(tests, [], collect_only=True)
+                self._servers[home] = server = ForkServer(partial(self._start, tests))
+                server.run(None)
+                if finished := read_events(self._boot / "events").finished:
+                    server.learn(finished["modules"], finished["variables"])
+            if (warm := self._servers[home]) is None:
+                return None
+            warm.preload()
+        except Unfit:
+            self.retire(tests)
+            return None
+        return None if warm.loaded & {str(self.space.project / file) for file in files} else warm
+
+    def retire(self, tests: Sequence[str]) -> None:
+        """Use fresh processes from now on, wherever these tests' server would have served."""
+        home = self._config_home(tests)
+        if server := self._servers.get(home):
+            server.close()
+        self._servers[home] = None
+
+    def _config_home(self, tests: Sequence[str]) -> Path:
+        """Where pytest would first find settings. A server has read them, so each has its own."""
+        common = Path(os.path.commonpath(_files(tests)))
+        for folder in [common, *common.parents]:
+            if any(os.path.lexists(self.space.project / folder / name) for name in CONFIG_FILES):
+                return folder
+        return Path()
+
+    def _prepare(self, tests: Tests, edited: list[str], *, collect_only: bool = False) -> None:
+        check_stop()
+        project = self.space.project
+        request = {"project": str(project), "tests": tests, "files": _files(tests)}
+        paths = [self.space.tree, self.space.copy, *(project / file for file in edited)]
+        contents = dict.fromkeys(["events", "output", "twins", "escapes", "reached"], b"")
+        contents["request"] = json.dumps(request | {"collect_only": collect_only}).encode()
+        contents["redirect"] = b"\0".join(map(os.fsencode, paths))
+        for name, data in contents.items():
+            (self._boot / name).write_bytes(data)
+
+    def _run_fresh(self, tests: Tests, limit: float | None) -> int | None:
+        with self._start(tests, ["-m", "pytest"], ()) as process:
+            in_time = supervise(process.pid, partial(has_ended, process), limit)
+        return process.returncode if in_time else None
+
+    def _start(
+        self, tests: Tests, program: list[str], keep_open: tuple[int, ...]
+    ) -> subprocess.Popen[bytes]:
+        path = filter(None, [str(self._boot), os.environ.get("PYTHONPATH")])
+        # In a hook, git's variables would point the tests' own git at the real repository.
+        dropped = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE", "GITHUB_STEP_SUMMARY")
+        environment = {name: value for name, value in os.environ.items() if name not in dropped}
+        environment |= {"PYTHONPATH": os.pathsep.join(path), "PWD": str(self.space.project)}
+        options = ["-p", "_strictmocks_probe", "-o", f"cache_dir={self.space.scratch / 'cache'}"]
+        with (self._boot / "output").open("ab") as output:
+            return subprocess.Popen(
+                [sys.executable, *program, *options, *self._args, *_files(tests)],
+                cwd=self.space.project,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                pass_fds=keep_open,
+                start_new_session=True,
+            )
+
+    def _why_cut_short(self, events: Events, code: int | None, limit: float | None) -> Judgement:
+        where = "".join(f" in {test}" for test in list(events.unfinished)[:1])
+        if code is None:
+            cause = f"pytest was stopped{where} after {limit:.3g} seconds."
+            return Judgement(Verdict.TIMEOUT, cause, self._output())
+        how = f"signal {-code}" if code < 0 else f"exit code {code}"
+        return Judgement(Verdict.CRASHED, f"pytest ended early{where}, with {how}.", self._output())
+
+    def _output(self) -> str:
+        with (self._boot / "output").open("rb") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - OUTPUT_TAIL, 0))
+            return file.read().decode(errors="replace").strip()
+
+
+def _files(tests: Tests) -> list[str]:
+    return list(dict.fromkeys(test.partition("::")[0] for test in tests or ()))

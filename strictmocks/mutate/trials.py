@@ -1,0 +1,175 @@
+"""Trying bugs: which runs each one needs, and sharing them out."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from strictmocks.contract.errors import UsageError
+from strictmocks.mutate import verdicts
+from strictmocks.mutate.edits import Plan
+from strictmocks.mutate.forks import ForkServer, Unfit
+from strictmocks.mutate.runner import Runner
+from strictmocks.mutate.verdicts import Judgement, Run, Verdict
+from strictmocks.mutate.workspace import workspace
+
+CONTROL_SECONDS = 600
+#: With fewer bugs than this, warming a fork server costs more than it saves.
+FORK_FROM = 2
+#: An error in Python, and nonsense in any other language.
+SABOTAGE = b'raise RuntimeError("strictmocks replaced this file, to see if it is loaded")\n'
+
+
+@dataclass(frozen=True)
+class Options:
+    project: Path
+    pytest_args: Sequence[str] = ()
+    also_copy: Sequence[str] = ()
+    timeout: float | None = None
+    repeat: int = 1
+    jobs: int = 1
+    fresh: bool = False
+
+
+@dataclass(frozen=True)
+class Result:
+    plan: Plan
+    judgement: Judgement
+    #: "passed", "failed" or "skipped", for each test that ran with the bug in.
+    tests: Mapping[str, str] = field(default_factory=dict)
+    seconds: float = 0.0
+
+    @property
+    def caught(self) -> bool:
+        return self.judgement.verdict is Verdict.CAUGHT
+
+    @property
+    def red(self) -> list[str]:
+        return [test for test, status in self.tests.items() if status == "failed"]
+
+    @property
+    def diff(self) -> str:
+        return "\n".join(change.diff for change in self.plan.changes)
+
+
+class Bench:
+    """One copy of the project, where bugs are tried one at a time."""
+
+    def __init__(self, runner: Runner, options: Options) -> None:
+        self.runner = runner
+        self._options = options
+
+    def try_bug(self, plan: Plan) -> Result:
+        if plan.problem:
+            return Result(plan, plan.problem)
+        started = time.monotonic()
+        forked = [] if self._options.fresh else self._forked_attempts(plan)
+        attempts = forked
+        if not (forked and all(attempt.caught for attempt in forked)):
+            # A fresh process is the reference for every verdict but `caught`.
+            attempts = [self._attempt(plan, None) for _ in range(self._options.repeat)]
+            if forked and len(attempts) == 1 and attempts[0].caught:
+                attempts.append(self._attempt(plan, None))  # was it the fork, or chance?
+        judgement = verdicts.agree([attempt.judgement for attempt in attempts])
+        return Result(plan, judgement, attempts[-1].tests, time.monotonic() - started)
+
+    def baseline(self, files: Mapping[str, bytes] | None = None) -> Run:
+        """Every selected test, with no bug in."""
+        run = self.runner.run(None, files or {}, self._options.timeout)
+        if run.cut_short:
+            raise UsageError(f"without any bug, {run.cut_short.cause}\n{run.cut_short.output}")
+        if not run.having("passed"):
+            failures = [*run.uncollected.values(), *run.tests.values()]
+            output = "".join(f"\n{outcome.output}" for outcome in failures[:1])
+            raise UsageError(f"no selected test passes, even without a bug.{output}")
+        return run
+
+    def survey(self, plan: Plan, baseline: Run) -> Run:
+        """Every selected test, with this bug in."""
+        return self.runner.run(None, plan.files, self._limit_after(baseline))
+
+    def _forked_attempts(self, plan: Plan) -> list[Result]:
+        server = self.runner.server_for(plan.bug.tests, list(plan.files))
+        try:
+            return [self._attempt(plan, server) for _ in range(self._options.repeat) if server]
+        except Unfit:
+            self.runner.retire(plan.bug.tests)
+            return []
+
+    def _attempt(self, plan: Plan, server: ForkServer | None) -> Result:
+        """The listed tests without the bug, then with it, so that nothing else differs."""
+        bug, runner = plan.bug, self.runner
+        if not server:
+            runner.space.reset()
+        control = runner.run(bug.tests, {}, self._options.timeout or CONTROL_SECONDS, server)
+        if problem := verdicts.judge_control(bug, control):
+            return Result(plan, problem)
+        limit = self._limit_after(control)
+        run = runner.run(bug.tests, plan.files, limit, server)
+        judgement = verdicts.judge(bug, run)
+        tests = {test: outcome.status for test, outcome in run.all_cases(bug.tests).items()}
+        all_green = judgement.verdict is Verdict.SURVIVED and "failed" not in tests.values()
+        if all_green and not (server or bug.generated):
+            sabotaged = runner.run(bug.red, dict.fromkeys(plan.files, SABOTAGE), limit)
+            judgement = verdicts.judge_loading(bug, judgement, sabotaged)
+        return Result(plan, judgement, tests)
+
+    def _limit_after(self, control: Run) -> float:
+        return self._options.timeout or 30 + 5 * control.seconds
+
+
+@contextmanager
+def open_bench(options: Options) -> Iterator[Bench]:
+    with (
+        workspace(options.project, options.also_copy) as space,
+        closing(Runner(space, options.pytest_args)) as runner,
+    ):
+        yield Bench(runner, options)
+
+
+def try_bugs(
+    plans: Sequence[Plan],
+    options: Options,
+    on_result: Callable[[Result], None],
+    baseline: Run | None = None,
+) -> list[Result]:
+    """Try each bug, in one copy per job. Given a baseline, also run every test against each."""
+    waiting, results = deque(enumerate(plans)), {}
+    options = replace(options, fresh=options.fresh or len(plans) < FORK_FROM)
+
+    def work() -> None:
+        try:
+            with open_bench(options) as bench:
+                for index, plan in _drain(waiting):
+                    result = bench.try_bug(plan)
+                    results[index] = _widen(result, bench, baseline) if baseline else result
+                    on_result(results[index])
+        finally:
+            waiting.clear()  # after an error, the other jobs stop too
+
+    with ThreadPoolExecutor(options.jobs) as pool:
+        for job in [pool.submit(work) for _ in range(min(options.jobs, len(plans)))]:
+            job.result()
+    return [results[index] for index in sorted(results)]
+
+
+def _drain(waiting: deque[tuple[int, Plan]]) -> Iterator[tuple[int, Plan]]:
+    while True:
+        try:
+            yield waiting.popleft()
+        except IndexError:
+            return
+
+
+def _widen(result: Result, bench: Bench, baseline: Run) -> Result:
+    """Add what the bug does to the tests that it does not list."""
+    if result.plan.problem:
+        return result
+    bench.runner.space.reset()
+    run = bench.survey(result.plan, baseline)
+    others = dict.fromkeys(run.having("passed"), "passed")
+    others |= dict.fromkeys(verdicts.turned_red(baseline, run), "failed")
+    return replace(result, tests=others | dict(result.tests) if result.caught else others)

@@ -1,0 +1,163 @@
+"""A private copy of the project. Bugs go in here; the working tree is only ever read."""
+
+import itertools
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from strictmocks.contract.errors import UsageError
+from strictmocks.mutate.git import repository_of
+from strictmocks.mutate.processes import check_stop
+from strictmocks.project_files import project_files
+
+#: Ignored, yet needed to import the project: what builds generate, and local settings.
+NEEDED_SUFFIXES = (".py", ".so", ".pyd", ".dylib", ".egg-info", ".dist-info")
+NEEDED_PREFIX = ".env"
+
+
+class Workspace:
+    """A copy of the project's whole repository, since its tests may use the folders beside it."""
+
+    def __init__(self, project: Path, scratch: Path, also_copy: Sequence[str]) -> None:
+        self.scratch = scratch
+        self.tree = repository_of(project)
+        self.copy = scratch / "copy" / (self.tree.name or "root")
+        self.project = self.copy / project.relative_to(self.tree)
+        self._names = _names_to_copy(self.tree, project, also_copy)
+        self._folders = _folders_of(self._names)
+        self._stamps: dict[str, tuple[int, int]] = {}
+        self._edits = itertools.count(1)
+        self._fill()
+        self.project.mkdir(parents=True, exist_ok=True)
+
+    def holds(self, file: str) -> bool:
+        """Whether `file` is in the copy itself, and not reached through a link that leaves it."""
+        path = self.project / file
+        return path.is_file() and path.resolve().is_relative_to(self.copy)
+
+    @contextmanager
+    def edited(self, files: Mapping[str, bytes]) -> Iterator[None]:
+        with ExitStack() as undo:
+            for file, data in files.items():
+                if not self.holds(file):
+                    raise UsageError(
+                        f"{file} is ignored or inside an environment, so it is not in the copy"
+                        f" that bugs go into. To include it: --also-copy {file}"
+                    )
+                path = self.project / file
+                before = path.stat()
+                undo.callback(_replace, path, path.read_bytes(), before.st_mode, before.st_mtime_ns)
+                # Python and pytest trust cached bytecode whose source has the same size and whole
+                # second. With a second of its own for each version, no cache is ever mistaken.
+                moment = before.st_mtime_ns + next(self._edits) * 2 * 10**9
+                _replace(path, data, before.st_mode, moment)
+            yield
+
+    def reset(self) -> None:
+        """Undo whatever earlier runs wrote in the copy."""
+        self._remove_changes("")
+        self._fill()
+
+    def _remove_changes(self, folder: str) -> None:
+        for entry in list(os.scandir(self.copy / folder)):
+            name = f"{folder}/{entry.name}".removeprefix("/")
+            if not entry.is_dir(follow_symlinks=False):
+                if self._stamps.get(name) != _stamp(entry.stat(follow_symlinks=False)):
+                    Path(entry).unlink()
+            elif name in self._folders:
+                self._remove_changes(name)
+            elif entry.name != "__pycache__" and not self.project.is_relative_to(entry):
+                shutil.rmtree(entry, ignore_errors=True)
+
+    def _fill(self) -> None:
+        for folder in self._folders:
+            (self.copy / folder).mkdir(parents=True, exist_ok=True)
+        for name in self._names:
+            check_stop()
+            target = self.copy / name
+            if not os.path.lexists(target):
+                try:
+                    self._copy(self.tree / name, target)
+                except (FileNotFoundError, PermissionError):
+                    continue  # just deleted, or closed to the tests as well
+                except OSError as error:
+                    raise UsageError(f"cannot copy {name} to {self.scratch}: {error}") from None
+                self._stamps[name] = _stamp(target.lstat())
+
+    def _copy(self, source: Path, target: Path) -> None:
+        if source.is_symlink():
+            real = Path(os.path.realpath(source))
+            name = real.relative_to(self.tree).as_posix() if real.is_relative_to(self.tree) else "/"
+            if name in self._names or name in self._folders or name == ".":
+                return target.symlink_to(self.copy / name)
+            if not real.is_file():
+                return target.symlink_to(self.copy / name if name != "/" else real)
+        shutil.copy2(source, target)
+        return None
+
+
+@contextmanager
+def workspace(project: Path, also_copy: Sequence[str] = ()) -> Iterator[Workspace]:
+    # A short name, because tests put Unix sockets under it.
+    with tempfile.TemporaryDirectory(prefix="sm-", ignore_cleanup_errors=True) as scratch:
+        yield Workspace(project, Path(scratch).resolve(), also_copy)
+
+
+def _replace(path: Path, data: bytes, mode: int, moment: int) -> None:
+    path.unlink(missing_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(data)
+    path.chmod(mode)
+    os.utime(path, ns=(moment, moment))
+
+
+def _stamp(status: os.stat_result) -> tuple[int, int]:
+    return status.st_size, status.st_mtime_ns
+
+
+def _folders_of(names: set[str]) -> set[str]:
+    folders = {""}
+    for name in names:
+        while (name := name.rpartition("/")[0]) not in folders:
+            folders.add(name)
+    return folders
+
+
+def _names_to_copy(tree: Path, project: Path, also_copy: Sequence[str]) -> set[str]:
+    def named(files: Iterator[Path] | list[Path]) -> set[str]:
+        return {file.relative_to(tree).as_posix() for file in files}
+
+    names = named(project_files(tree))
+    # mutmut's own copy holds a second set of tests, and the temporary folder may hold ours.
+    unwanted = [file.parent for file in project.glob("*/mutmut-stats.json")]
+    unwanted += Path(tempfile.gettempdir()).resolve().glob("sm-*")
+    for folder in named([folder for folder in unwanted if folder.parent.is_relative_to(tree)]):
+        names = {name for name in names if not name.startswith(f"{folder}/")}
+    folders = _folders_of(names)
+    for folder in folders:
+        for entry in os.scandir(tree / folder):
+            name = f"{folder}/{entry.name}".removeprefix("/")
+            if name not in names and name not in folders and _is_needed(entry):
+                names |= named(_everything_in(tree / name))
+    for extra in also_copy:
+        path = Path(os.path.normpath(project / extra))
+        if not (path.is_relative_to(tree) and path.exists()):
+            raise UsageError(f"--also-copy {extra}: there is no such path inside {tree}")
+        names |= named(_everything_in(path))
+    # A link that was asked for by what lies behind it becomes a folder.
+    return names - _folders_of(names)
+
+
+def _is_needed(entry: os.DirEntry[str]) -> bool:
+    if entry.name.startswith(NEEDED_PREFIX):
+        return entry.is_file()
+    return entry.name.endswith(NEEDED_SUFFIXES) or os.path.lexists(Path(entry, "__init__.py"))
+
+
+def _everything_in(path: Path) -> list[Path]:
+    found = path.rglob("*") if path.is_dir() else [path]
+    files = (file for file in found if file.is_file() or file.is_symlink())
+    return [file for file in files if file.parent.name != "__pycache__"]
