@@ -25,6 +25,7 @@ RQ_METHODS = {"enqueue": 0, "enqueue_call": 0, "prepare_data": 0, "enqueue_at": 
 _PACKAGES: dict[str, Library] = {"bullmq": "bullmq", "rq": "rq", "django_rq": "rq", "arq": "arq"}
 _QUEUE_CLASSES = frozenset({"Queue", "FlowProducer", "get_queue"})
 _QUEUE_LIKE = re.compile(r"(?i:queues?|(^|_)q|(^|_)rq|flow_?producer)$|[a-z]Q$")
+_POOL_LIKE = re.compile(r"redis|pool|arq|^ctx$", re.IGNORECASE)
 
 
 class Enqueue(NamedTuple):
@@ -112,7 +113,9 @@ class _Evidence:
         on_queue = is_queue_like(receiver) or (imported and receiver in self.queues)
         keywords = {keyword.arg for keyword in call.keywords}
         if enqueue.library == "arq":
-            return bool(keywords & ARQ_TELLTALES) or awaited
+            # Applications often wrap it under the same name, with `job_id` for `_job_id`.
+            on_pool = bool(_POOL_LIKE.search(receiver))
+            return bool(keywords & ARQ_TELLTALES) or (awaited and (imported or on_pool))
         if enqueue.library == "rq":
             told = bool(keywords & RQ_TELLTALES) or (on_queue and imported)
             return not awaited and (told or (on_queue and _passes_a_function(call)))

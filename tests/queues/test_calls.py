@@ -33,6 +33,7 @@ def summary(enqueue):
         ("x.enqueue_in(delay, send, job_timeout=5)", ("rq", "id", None, None)),
         ("from django_rq import x\nq.enqueue_call(func=f, job_id=i)", ("rq", "id", "i", "i")),
         ("await pool.enqueue_job('send', 1)", ("arq", "id", None, None)),
+        ("import arq\nawait jobs.enqueue_job('send')", ("arq", "id", None, None)),
         ("run(pool.enqueue_job(function='send', _job_id=i))", ("arq", "id", "i", "i")),
     ],
 )
@@ -64,6 +65,7 @@ def test_an_enqueue_is_recognised(source, expected):
         RQ + "queue.enqueue_at(when)",
         RQ + "queue.enqueue_job(job)",
         "await pool.enqueue_job()",
+        "await service.enqueue_job('send', job_id=i)",
     ],
 )
 def test_a_look_alike_is_not(source):

@@ -1,0 +1,218 @@
+"""What lowering needs in any language: variables, branches, and what a handler does."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+from strictmocks.lint import model as m
+from strictmocks.queues.calls import Holds
+
+Names = dict[str, m.Expr]
+Step = Callable[[], object]
+_Writes = dict[tuple[int, str], tuple[Names, m.Expr | None]]
+
+_LOGGING = re.compile(
+    r"(^|[._])(log|logs|logging|console|\w*logger|pino|winston|warnings|traceback)\b.*\."
+    r"(debug|verbose|trace|info|log|warn|warning|error|exception|critical|fatal|print_exc)$",
+    re.IGNORECASE,
+)
+_HARMLESS = frozenset({"str", "repr", "type", "isinstance", "String", "JSON.stringify"})
+# A condition with one of these is there to catch a bad id, so what passes it is unknown.
+_ID_TEST = re.compile(r"""["'`/]:["'`/]|\.(isdigit|isnumeric|isdecimal|test|match|fullmatch)\(""")
+
+
+def is_logging(callee: m.Expr) -> bool:
+    name = m.spelling(callee)
+    return name in ("print", "log", "debug") or bool(_LOGGING.search(name))
+
+
+class Builder:
+    def __init__(self, module: m.Module) -> None:
+        self.module = module
+        self.function = m.Function("", module)
+        self.ended = False  # the current path has returned or raised
+        self._mentions_flows = "queueName" in module.text or "FlowProducer" in module.text
+        self._scopes = [module.names]
+        self._own_scope = 0  # where the current function's scopes begin
+        self._journals: list[_Writes] = []
+        self._unguarded: list[m.Sink] = []
+
+    def load(self, name: str) -> m.Named:
+        depth = self._depth_of(name)
+        if depth is None or (depth == 0 and self._own_scope):
+            return m.Named(name, m.Global(self.module, name))
+        return m.Named(name, self._scopes[depth][name])
+
+    def declare(self, name: str, value: m.Expr) -> None:
+        self._write(self._scopes[-1], name, value)
+
+    def assign(self, name: str, value: m.Expr) -> None:
+        """Set a variable wherever it was declared."""
+        depth = self._depth_of(name) or 0
+        names = self._scopes[depth]
+        if depth < self._own_scope and name in names:  # nobody knows when this function runs
+            value = m.Choice([value, names[name]])
+        self._write(names, name, value)
+
+    def change(self, variable: m.Expr, value: m.Expr) -> None:
+        """Note a change in place. One to an outer variable is seen by this function alone."""
+        if isinstance(variable, m.Named):
+            depth = max(self._depth_of(variable.name) or 0, self._own_scope)
+            self._write(self._scopes[depth], variable.name, value)
+
+    def store(self, base: m.Expr, key: str, value: m.Expr, place: m.Place) -> None:
+        """`base.key = value`, or `base[key] = value`."""
+        self.effect()
+        match base:
+            case m.Named("self" | "cls" | "this", m.Typed(_, m.Class(members=members))):
+                members[key] = m.Choice([value, members[key]]) if key in members else value
+            case _:
+                self.change(
+                    base, m.Record([m.Entry(None, base, place), m.Entry(key, value, place)])
+                )
+
+    def effect(self) -> None:
+        self.function.effects += 1
+
+    def leave(self, result: m.Expr | None) -> None:
+        """Return a result, or raise if there is none."""
+        self.ended = True
+        if result is None:
+            self.effect()
+        else:
+            self.function.returns.append(result)
+
+    def call(
+        self,
+        callee: m.Expr,
+        arguments: Callable[[], tuple[list[m.Expr], list[m.Entry]]],
+        place: m.Place,
+    ) -> m.Call:
+        before = self.function.effects
+        args, keywords = arguments()
+        call = m.Call(callee, args, m.Record(keywords), place)
+        if is_logging(callee):
+            self.function.effects = before  # whatever builds the message is part of logging
+        elif m.spelling(callee) not in _HARMLESS and m.last_name(callee) != "getLogger":
+            self.effect()
+        self.module.calls[m.last_name(callee)].append(call)
+        if isinstance(callee, m.Attribute):
+            self._mutate(callee.base, callee.name, call)
+        return call
+
+    def could_be(self, holds: Holds) -> bool:
+        """Every set has an `add` of one argument, so a flow's needs a hint somewhere in the file."""
+        return holds != "flow" or self._mentions_flows
+
+    def sink(self, sink: m.Sink) -> None:
+        self.module.sinks.append(sink)
+        self._unguarded.append(sink)
+
+    def sinks_in(self, step: Step) -> list[m.Sink]:
+        """Run a step, and give this function's enqueues within it that have no handler yet."""
+        start = len(self._unguarded)
+        step()
+        return [sink for sink in self._unguarded[start:] if not sink.guarded]
+
+    def handler(self, step: Step, place: m.Place, *, body_exits: bool) -> m.Handler | None:
+        """Lower a handler's body. None if it does anything about the error."""
+        before = self.function.effects
+        step()
+        if self.function.effects != before:
+            return None
+        return m.Handler(place, (self.function, before) if body_exits and not self.ended else None)
+
+    @staticmethod
+    def guard(sinks: Iterable[m.Sink], handler: m.Handler | None) -> None:
+        for sink in sinks:
+            sink.guarded, sink.handler = True, handler
+
+    def tested(self, condition: str) -> None:
+        if _ID_TEST.search(condition):
+            for name in re.findall(r"(?<![\w.])\w+(?![\w(])", condition):
+                if name not in ("self", "this") and (self._depth_of(name) or 0) >= self._own_scope:
+                    self._forget(name)
+
+    def branches(self, *steps: Step) -> None:
+        """Lower alternatives. Afterwards each variable is a choice of what they left in it."""
+        was_ended = self.ended
+        outcomes = []
+        for step in steps:
+            self.ended = False
+            writes = self._undone(step)
+            if not self.ended:
+                outcomes.append(writes)
+        self.ended = was_ended or not outcomes
+        for key, (names, _) in {k: v for writes in outcomes for k, v in writes.items()}.items():
+            values = (writes[key][1] if key in writes else names.get(key[1]) for writes in outcomes)
+            self._write(names, key[1], m.Choice([v for v in dict.fromkeys(values) if v]))
+
+    def loop(self, body: Step) -> None:
+        was_ended = self.ended
+        for (_, name), (names, value) in self._undone(body).items():
+            self._write(names, name, m.Looped(value or m.UNKNOWN))
+        self.ended = was_ended
+
+    @contextmanager
+    def block(self) -> Iterator[Names]:
+        self._scopes.append({})
+        yield self._scopes[-1]
+        self._scopes.pop()
+
+    @contextmanager
+    def inside(self, function: m.Function) -> Iterator[None]:
+        outer = self.function, self._own_scope, self.ended, self._unguarded
+        self.function, self._own_scope = function, len(self._scopes)
+        self.ended, self._unguarded = False, []
+        with self.block():
+            yield
+        self.function, self._own_scope, self.ended, self._unguarded = outer
+
+    def _depth_of(self, name: str) -> int | None:
+        for depth in reversed(range(len(self._scopes))):
+            if name in self._scopes[depth]:
+                return depth
+        return None
+
+    def _forget(self, name: str) -> None:
+        if self._depth_of(name) is not None:
+            self.assign(name, m.UNKNOWN)
+
+    def _write(self, names: Names, name: str, value: m.Expr) -> None:
+        if self._journals:
+            self._journals[-1].setdefault((id(names), name), (names, names.get(name)))
+        names[name] = value
+
+    def _undone(self, step: Step) -> _Writes:
+        """Run a step, take back what it did to the variables in scope, and give that."""
+        self._journals.append({})
+        step()
+        writes: _Writes = {}
+        for key, (names, old) in self._journals.pop().items():
+            if any(names is scope for scope in self._scopes):
+                writes[key] = names, names.pop(key[1])
+                if old is not None:
+                    names[key[1]] = old
+        return writes
+
+    def _mutate(self, target: m.Expr, method: str, call: m.Call) -> None:
+        def merged(*sources: m.Expr) -> m.Record:
+            return m.Record([m.Entry(None, source, call.place) for source in sources])
+
+        match method, call.args:
+            case "append" | "push", args:
+                self.change(target, m.Items([m.Spread(target), *args]))
+            case "extend", [more]:
+                self.change(target, m.Items([m.Spread(target), m.Spread(more)]))
+            case "insert" | "unshift" | "splice" | "remove" | "shift", _:
+                self.change(target, m.Looped(target))
+            case "update", args:
+                self.change(target, merged(target, *args, call.keywords))
+            case "assign", [first, *_] if m.spelling(target) == "Object":
+                self.change(first, merged(*call.args))
+            case "setdefault", [m.Literal(str(key), place), value]:
+                self.change(target, merged(m.Record([m.Entry(key, value, place)]), target))
+            case "pop", [m.Literal(str(key), place), *_]:
+                self.store(target, key, m.ABSENT, place)
+            case "pop" | "clear", _:
+                self.change(target, m.UNKNOWN)
