@@ -7,6 +7,7 @@ what it now holds. To `null` it forks a run, and answers with the pid and then t
 import atexit
 import gc
 import importlib
+import inspect
 import json
 import os
 import sys
@@ -35,6 +36,8 @@ def preload(modules: dict[str, bool]) -> dict[str, Any]:
             # One that cannot be imported this early is imported by each run, as usual.
             with suppress(Exception, SystemExit):
                 importlib.import_module(name)
+        # Each failure's traceback would otherwise fill inspect's table of every module's real path.
+        inspect.getmodule(compile("", "nowhere.py", "exec"))
     os.environ.__class__ = plain
     gc.freeze()  # or each run's collections would copy every page
     specs = (vars(module).get("__file__") for module in modules_loaded())

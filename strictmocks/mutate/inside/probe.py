@@ -68,7 +68,8 @@ def steadying_options(config: pytest.Config) -> list[str]:
     present = [
         option for name, option in for_plugin.items() if config.pluginmanager.has_plugin(name)
     ]
-    return [*present, "--maxfail=0", "--continue-on-collection-errors", "--tb=short", "--color=no"]
+    output = ["--tb=short", "--color=no", "--no-header", "--no-summary"]
+    return [*present, *output, "--maxfail=0", "--continue-on-collection-errors"]
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
