@@ -14,12 +14,28 @@ _PROJECT_ALLOWS = pytest.StashKey[frozenset[str]]()
 _SCOPE = pytest.StashKey[TestScope]()
 
 
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("strictmocks")
+    # Two flags, since one with an optional value would take the path that follows it.
+    for flag, mode, purpose in (
+        ("--strictmocks-audit", "fail", "fail each test that gives a mock a bad enqueue"),
+        ("--strictmocks-audit=report", "report", "list those enqueues, and fail no test"),
+    ):
+        group.addoption(
+            flag, action="store_const", const=mode, dest="strictmocks_audit", help=purpose
+        )
+
+
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "strictmocks(allow=[...]): turn these strictmocks rules off")
     try:
         config.stash[_PROJECT_ALLOWS] = settings.allowed_in(config.rootpath)
     except UsageError as error:
         raise pytest.UsageError(str(error)) from None
+    if mode := config.option.strictmocks_audit:
+        from strictmocks.audit.plugin import Audit
+
+        config.pluginmanager.register(Audit(config, fails_tests=mode == "fail"))
 
 
 @pytest.hookimpl(wrapper=True)
