@@ -26,6 +26,13 @@ def is_logging(callee: m.Expr) -> bool:
     return name in ("print", "log", "debug") or bool(_LOGGING.search(name))
 
 
+def _has_error_status(result: m.Expr) -> bool:
+    """As in `return body, 503`, which tells the client, as raising would."""
+    parts = [entry.value for entry in result.entries] if isinstance(result, m.Record) else []
+    parts += result.items if isinstance(result, m.Items) else []
+    return any(isinstance(part, m.Literal) and part.value in range(400, 600) for part in parts)
+
+
 class Builder:
     def __init__(self, module: m.Module) -> None:
         self.module = module
@@ -77,9 +84,9 @@ class Builder:
     def leave(self, result: m.Expr | None) -> None:
         """Return a result, or raise if there is none."""
         self.ended = True
-        if result is None:
+        if result is None or _has_error_status(result):
             self.effect()
-        else:
+        if result is not None:
             self.function.returns.append(result)
 
     def call(
@@ -101,7 +108,7 @@ class Builder:
         return call
 
     def could_be(self, holds: Holds) -> bool:
-        """Every set has an `add` of one argument, so a flow's needs a hint somewhere in the file."""
+        """Every set has an `add` of one argument, so a flow's needs a hint in the file."""
         return holds != "flow" or self._mentions_flows
 
     def sink(self, sink: m.Sink) -> None:

@@ -23,6 +23,9 @@ _TAKES_A_NAME = re.compile(
     r"bullmq\.(\w+\.)?(Queue|Worker|QueueEvents)|@nestjs/bullmq\.(InjectQueue|Processor)"
     r"|@nestjs/bullmq\.BullModule\.registerQueue(Async)?"
 )
+# Bull, which BullMQ replaced, has the same `add` and allows any id.
+_BULL, _BULLMQ = {"bull", "@nestjs/bull"}, {"bullmq", "@nestjs/bullmq"}
+_QUEUE_PACKAGES = _BULL | _BULLMQ
 _DEEPEST_FLOW = 8
 _SWALLOWED = Breach(
     "swallowed-enqueue",
@@ -36,7 +39,7 @@ class Checks:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._callers = Callers(project)
-        self._is_on_bull = cache(self._depends_on_bull_alone)
+        self._in_manifest = cache(self._read_manifest)
         self._parameters_of = cache(self._job_parameters)
 
     def findings(self, module: m.Module) -> Iterator[Finding]:
@@ -55,7 +58,8 @@ class Checks:
         is_certain = sink.library in packages or "django_rq" in packages
         # The project's own method of that name is a helper, and is followed as one.
         is_own = any(isinstance(callee, v.Bound) for callee in callees)
-        if not is_certain and (is_own or self._is_bull(sink.call.place.module, packages)):
+        declared = _QUEUE_PACKAGES & packages or self._declared(sink.call.place.module)
+        if (is_own and not is_certain) or (declared & _BULL and not declared & _BULLMQ):
             return
         confirmed = is_certain or sink.likely
 
@@ -64,7 +68,10 @@ class Checks:
             given = view.values(sink.argument, view.top)
             if confirmed or _gives_bullmq_away(view, sink, given):
                 confirmed = True
-                yield from self._arguments(view, sink, given)
+                # A look-alike of BullMQ has options of its own.
+                for finding in self._arguments(view, sink, given):
+                    if declared or finding.breach.rule != "unknown-option":
+                        yield finding
 
         if confirmed or (sink.library == "bullmq" and sink.argument is not m.UNKNOWN):
             yield from self._callers.in_each_context(judge)
@@ -106,25 +113,26 @@ class Checks:
             if isinstance(function, m.Function)
         ]
 
-    def _is_bull(self, module: m.Module, packages: set[str]) -> bool:
-        """Bull, which BullMQ replaced, has the same `add` and allows any id."""
-        if module.is_python or "bullmq" in module.packages:
-            return False
-        return "bull" in packages | module.packages or self._is_on_bull(module.path.parent)
+    def _declared(self, module: m.Module) -> set[str]:
+        """Which queue packages a script imports, or failing that, its package.json names."""
+        if module.is_python:
+            return {"bullmq"}
+        return _QUEUE_PACKAGES & module.packages or self._in_manifest(module.path.parent)
 
-    def _depends_on_bull_alone(self, folder: Path) -> bool:
+    def _read_manifest(self, folder: Path) -> set[str]:
         try:
             manifest = (folder / "package.json").read_bytes()
-        except OSError:
-            return folder != folder.parent and self._is_on_bull(folder.parent)
-        return b'"bull"' in manifest and b'"bullmq"' not in manifest
+        except OSError:  # with no manifest at all, BullMQ is taken for granted
+            return {"bullmq"} if folder == folder.parent else self._in_manifest(folder.parent)
+        return {name for name in _QUEUE_PACKAGES if f'"{name}"'.encode() in manifest}
 
 
 def _gives_bullmq_away(view: Evaluator, sink: m.Sink, given: v.Values) -> bool:
     if sink.holds == "options":
         return bool(view.keys(given).keys() & BULLMQ_TELLTALES)
     jobs = tuple(view.elements(given)) if sink.holds == "jobs" else given
-    return bool(view.keys(jobs).keys() & {"queueName", "opts"})
+    keys = view.keys((*jobs, *view.members(jobs, "opts"))).keys()
+    return "queueName" in keys or bool(keys & BULLMQ_TELLTALES)
 
 
 def _constructor(call: m.Call, view: Evaluator) -> Iterator[Finding]:

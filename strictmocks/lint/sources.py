@@ -85,7 +85,7 @@ def lowered(path: Path, content: bytes) -> m.Module:
             importlib.import_module("strictmocks.lint.javascript").lower(module)
     except (RecursionError, MemoryError):  # the second is Python's parser running out of stack
         raise Unreadable(TOO_DEEP) from None
-    except UnicodeDecodeError as error:
+    except (UnicodeError, LookupError) as error:
         raise Unreadable(f"cannot be decoded: {error}", is_error=True) from None
     except SyntaxError as error:
         if error.msg.startswith("too many"):
