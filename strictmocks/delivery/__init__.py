@@ -1,0 +1,1 @@
+"""Checks for redelivery, overlap and crashes, for any queue or store."""

@@ -1,0 +1,95 @@
+"""`assert_idempotent`: however often a message comes, the state is the same as after once."""
+
+from collections.abc import Callable, Coroutine, Iterable, Mapping
+from typing import Any, TypeVar
+
+from strictmocks.contract.awaits import must_await
+from strictmocks.contract.callsite import call_site
+from strictmocks.contract.errors import UsageError
+from strictmocks.delivery import schedules
+from strictmocks.delivery.callers import Caller, finish
+from strictmocks.delivery.runs import Failure, Runs
+
+__tracebackhide__ = True
+
+M = TypeVar("M")
+
+
+def assert_idempotent(
+    handler: Callable[[M], object],
+    messages: Iterable[M],
+    *,
+    observe: Callable[[], object],
+    reset: Callable[[], object] | None = None,
+    replay: str | None = None,
+) -> None:
+    """Deliver each message, then again, at once and late: `observe()` must not change.
+
+    With `reset`, which restores the starting state, two deliveries of each message also overlap,
+    and a failing schedule is shrunk. `replay` runs only the schedule that a failure printed.
+    """
+    caller = Caller(awaits=False, otherwise="write `await assert_idempotent_async(...)`")
+    finish(_check(Runs(caller, handler, _listed(messages), observe, reset), replay))
+
+
+def assert_idempotent_async(
+    handler: Callable[[M], object],
+    messages: Iterable[M],
+    *,
+    observe: Callable[[], object],
+    reset: Callable[[], object] | None = None,
+    replay: str | None = None,
+) -> Coroutine[Any, Any, None]:
+    """`assert_idempotent`, where the handler, `observe` and `reset` may each be async."""
+    runs = Runs(Caller(awaits=True), handler, _listed(messages), observe, reset)
+    return must_await("assert_idempotent_async", call_site(), lambda: _check(runs, replay))
+
+
+def _listed(messages: Iterable[object]) -> list[object]:
+    if isinstance(messages, str | bytes | Mapping):
+        raise UsageError(f"give the messages as a list, as in [{messages!r}]")
+    return list(messages)
+
+
+async def _check(runs: Runs, replay: str | None) -> None:
+    if not runs.messages:
+        raise AssertionError("There are no messages to deliver, so the check would prove nothing.")
+    if replay is not None:
+        schedule = schedules.parse(replay, len(runs.messages))
+        if not runs.reset and any(step.switches is not None for step in schedule):
+            raise UsageError("replaying an overlap needs reset=, to compare it with one delivery")
+        failure = await runs.play(schedule)
+    else:
+        failure = await runs.play(schedules.redeliveries(len(runs.messages)))
+        if runs.reset:
+            failure = failure or await runs.explore_overlaps()
+            failure = failure and await runs.shrink(failure)
+    if failure:
+        raise AssertionError(_explain(failure, runs)) from failure.error
+
+
+def _explain(failure: Failure, runs: Runs) -> str:
+    last, schedule = failure.schedule[-1], schedules.show(failure.schedule)
+    if last.switches is None:
+        what = f"Delivering {last.name} again"
+        fix = "claim the message under a unique key, in the transaction that applies it."
+    else:
+        what = f"Overlapping two deliveries of {last.name}"
+        fix = "check and mark in one step: an insert under a unique key, or a conditional update."
+    if failure.error:
+        outcome = f"raised {failure.error!r}, so the message would never be acknowledged"
+        fix = "treat a message that is already done as a success."
+    else:
+        outcome = "left another state than one delivery does"
+    lines = [
+        f"{what} {outcome}.",
+        f"  schedule: {schedule}",
+        *(f"    {turn}" for turn in failure.trace),
+        f"  {last.name}: {runs.messages[last.message]!r}",
+        f"  after one delivery: {failure.once!r}",
+        f"  after the schedule: {failure.actual!r}",
+        "A queue delivers at least once, so this happens in production.",
+        f"Fix: {fix}",
+        f'To run only this schedule: replay="{schedule}"',
+    ]
+    return "\n".join(lines)

@@ -1,0 +1,147 @@
+"""Two deliveries that take turns, switching at chosen store calls and awaits.
+
+One runs at a time. It keeps its turn until it ends, needs the other's lock, or reaches one of
+the chosen switch points, so the same points give the same interleaving.
+"""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Sequence
+
+from strictmocks.contract import effects
+from strictmocks.contract.effects import Effect
+
+__tracebackhide__ = True
+
+# A wait for a Store's lock is seen. A wait for any other lock only shows as a lack of progress,
+# and after this many seconds the other delivery gets a turn.
+PATIENCE = 0.05
+LONGEST_STALL = 30.0
+_MOST_SWITCHES = 2
+_MOST_INTERLEAVINGS = 200
+
+
+class Lane(ABC):
+    """One delivery, which can be paused in the middle of a call."""
+
+    def __init__(self) -> None:
+        self.paused_at: str | None = ""  # what it does next; None while it runs
+        self.until: Callable[[], bool] = lambda: True
+        self.done = False
+        self.error: BaseException | None = None
+
+    @property
+    def ready(self) -> bool:
+        return self.paused_at is not None and self.until()
+
+    def stopped(self) -> bool:
+        return self.done or self.paused_at is not None
+
+    def pause(self, label: str, until: Callable[[], bool] = lambda: True) -> None:
+        self.until, self.paused_at = until, label
+        self.wait_for_turn()
+
+    def resume(self) -> None:
+        self.paused_at = None
+        self.give_turn()
+
+    @abstractmethod
+    def is_current(self) -> bool: ...
+
+    @abstractmethod
+    def wait_for_turn(self) -> None: ...
+
+    @abstractmethod
+    def give_turn(self) -> None: ...
+
+
+class Overlap(effects.Observer, ABC):
+    """One interleaving of two lanes."""
+
+    lanes: Sequence[Lane]
+
+    def __init__(self, switches: tuple[int, ...]) -> None:
+        self.switches = switches
+        self.points = 0  # how often both could have gone next
+        self.stalled = False
+        self.abandoned = False  # it went a way that two real workers could not
+        self.turns: list[tuple[int, str]] = []
+
+    @abstractmethod
+    async def settle(self, condition: Callable[[], bool], seconds: float) -> bool:
+        """Let the lanes run until the condition holds. False if it does not in time."""
+
+    async def run(self) -> list[Exception]:
+        """Run both to their end, and give what they raised."""
+        with effects.observing(self):
+            await self._take_turns()
+        errors = [lane.error for lane in self.lanes if lane.error]
+        for error in errors:
+            if not isinstance(error, Exception):  # such as pytest.fail
+                raise error
+        return [error for error in errors if isinstance(error, Exception)]
+
+    def before(self, effect: Effect) -> None:
+        if lane := self._current():
+            lane.pause(effect.label)
+
+    def wait(self, until: Callable[[], bool]) -> bool:
+        if lane := self._current():
+            lane.pause("(has waited for the lock)", until)
+        return lane is not None
+
+    def trace(self) -> list[str]:
+        """Who did what, one line for each turn."""
+        lines: list[str] = []
+        previous = None
+        for number, label in self.turns:
+            if label and number == previous:
+                lines[-1] += f", {label}"
+            elif label:
+                lines.append(f"{('first: ', 'second:', 'later: ')[number]} {label}")
+                previous = number
+        return lines
+
+    def _current(self) -> Lane | None:
+        return next((lane for lane in self.lanes if lane.is_current()), None)
+
+    def _can_move(self) -> bool:
+        return any(lane.ready for lane in self.lanes) or all(lane.done for lane in self.lanes)
+
+    async def _take_turns(self) -> None:
+        turn = 0
+        while not all(lane.done for lane in self.lanes):
+            if not await self.settle(self._can_move, LONGEST_STALL):
+                raise AssertionError(
+                    f"Two overlapping deliveries made no progress for {LONGEST_STALL:g} seconds,"
+                    " so they have probably deadlocked:\n  " + "\n  ".join(self.trace())
+                )
+            ready = [number for number, lane in enumerate(self.lanes) if lane.ready]
+            if len(ready) == 1:
+                turn = ready[0]
+            elif ready and self.turns:
+                self.points += 1
+                turn = 1 - turn if self.points in self.switches else turn
+            if ready:
+                lane = self.lanes[turn]
+                self.turns.append((turn, lane.paused_at or ""))
+                lane.resume()
+                self.stalled |= not await self.settle(lane.stopped, PATIENCE)
+
+
+class Interleavings:
+    """The switch points still to try for one message: every single switch, then pairs."""
+
+    def __init__(self) -> None:
+        self.pending: deque[tuple[int, ...]] = deque([()])
+        self._planned = 1
+
+    def extend(self, overlap: Overlap) -> None:
+        """Plan each further switch that the run just made has shown to be possible."""
+        made = overlap.switches
+        if made and (len(made) == _MOST_SWITCHES or overlap.stalled):
+            return
+        for point in range(max(made, default=0) + 1, overlap.points + 1):
+            if not made or self._planned < _MOST_INTERLEAVINGS:
+                self.pending.append((*made, point))
+                self._planned += 1

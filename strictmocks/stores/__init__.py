@@ -1,0 +1,1 @@
+"""In-memory tables with PostgreSQL's unique indexes and transactions, and what builds on them."""

@@ -1,0 +1,1 @@
+"""Everything that needs SQLAlchemy: reading models, watching engines, and real PostgreSQL."""

@@ -1,0 +1,205 @@
+"""The event listeners behind `watch`."""
+
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import sqlalchemy as sa
+
+from strictmocks.contract import effects, scopes
+from strictmocks.contract.callsite import CallSite, call_site
+from strictmocks.contract.effects import Effect
+from strictmocks.contract.enforce import report
+from strictmocks.contract.errors import UsageError
+from strictmocks.stores.conditions import Row
+from strictmocks.stores.indexes import Unique
+from strictmocks.stores.rules import Lookup, LookupLog, lost_transaction, suspects
+from strictmocks.stores.sql import models, statements
+
+__tracebackhide__ = True
+
+_PROBE = "strictmocks_probe"
+
+
+@dataclass
+class Progress:
+    """One connection's transaction."""
+
+    writes: list[str] = field(default_factory=list)
+    savepoints: list[int] = field(default_factory=list)  # how many writes came before each
+    failure: BaseException | None = None
+
+
+class Watcher:
+    def __init__(self, engine: sa.Engine) -> None:
+        self._engine = engine
+        self._progress: WeakKeyDictionary[sa.Connection, Progress] = WeakKeyDictionary()
+        self._logs: defaultdict[str, LookupLog] = defaultdict(LookupLog)
+        self._test: object = None
+        self._committing: dict[object, Effect] = {}
+
+    def listen(self) -> None:
+        """Does nothing if this engine is watched, or the one whose execution_options() made it."""
+        listeners = self._engine.dispatch.commit
+        if any(isinstance(getattr(listener, "__self__", None), Watcher) for listener in listeners):
+            return
+        for name in "before_cursor_execute", "after_cursor_execute", "handle_error", "commit":
+            sa.event.listen(self._engine, name, getattr(self, name))
+        for name in "begin", "savepoint", "rollback_savepoint", "release_savepoint":
+            sa.event.listen(self._engine, name, getattr(self, name))
+        # No event follows a commit.
+        dialect = self._engine.dialect
+        dialect.do_commit = partial(self._do_commit, dialect.do_commit)  # type: ignore[method-assign]
+
+    def before_cursor_execute(
+        self, conn: sa.Connection, cursor: Any, sql: str, values: Any, context: Any, many: bool
+    ) -> None:
+        summary = statements.summarise(sql)
+        if context is None or context.execution_options.get(_PROBE) or not summary.label:
+            return
+        if effects.observers:
+            effects.before(self._effect(conn, summary.label, summary.writes))
+        if summary.label.endswith(".insert") and (log := self._log(summary.table)).recent:
+            if insert := statements.inserted(context):
+                self._probe(conn, log, *insert)
+            log.recent.clear()
+
+    def after_cursor_execute(
+        self, conn: sa.Connection, cursor: Any, sql: str, values: Any, context: Any, many: bool
+    ) -> None:
+        progress, summary = self._progress_of(conn), statements.summarise(sql)
+        progress.failure = None  # after a failure, only a rollback succeeds
+        if context is None or context.execution_options.get(_PROBE) or not summary.label:
+            return
+        if not summary.writes:
+            self._looked_up(summary, context, cursor.rowcount)
+        elif cursor.rowcount != 0:
+            progress.writes.append(summary.label)
+            self._log(summary.table).updated |= summary.assigns
+        if effects.observers:
+            effects.after(self._effect(conn, summary.label, summary.writes))
+
+    def handle_error(self, context: sa.engine.ExceptionContext) -> None:
+        error = context.original_exception
+        # Only an error from the server fails the transaction, and only on PostgreSQL.
+        refused = getattr(error, "sqlstate", None) or getattr(error, "pgcode", None)
+        if refused and context.connection is not None and context.dialect.name == "postgresql":
+            progress = self._progress_of(context.connection)
+            progress.failure = progress.failure or error
+
+    def begin(self, conn: sa.Connection) -> None:
+        self._progress[conn] = Progress()
+
+    def savepoint(self, conn: sa.Connection, name: str) -> None:
+        progress = self._progress_of(conn)
+        progress.savepoints.append(len(progress.writes))
+
+    def rollback_savepoint(self, conn: sa.Connection, name: str, context: None) -> None:
+        progress = self._progress_of(conn)
+        del progress.writes[progress.savepoints.pop() if progress.savepoints else 0 :]
+
+    def release_savepoint(self, conn: sa.Connection, name: str, context: None) -> None:
+        del self._progress_of(conn).savepoints[-1:]
+
+    def commit(self, conn: sa.Connection) -> None:
+        progress = self._progress_of(conn)
+        if conn.invalidated or getattr(conn.connection.dbapi_connection, "autocommit", 0) is True:
+            return
+        if breach := lost_transaction(progress.writes, progress.failure):
+            report(breach, self._site())
+        if effects.observers:
+            effect = self._effect(conn, "commit", bool(progress.writes))
+            effects.before(effect)
+            self._committing[conn.connection] = effect
+
+    def _do_commit(self, commit: Any, connection: Any) -> None:
+        effect = self._committing.pop(connection, None)
+        commit(connection)
+        if effect:
+            effects.after(effect)
+
+    def _progress_of(self, conn: sa.Connection) -> Progress:
+        return self._progress.get(conn) or self._progress.setdefault(conn, Progress())
+
+    def _log(self, table: str) -> LookupLog:
+        """An engine outlives a test, and one test's lookups must not decide another's verdict."""
+        if (test := scopes.running_test()) is not self._test:
+            self._test = test
+            self._logs.clear()
+        return self._logs[table]
+
+    def _site(self) -> CallSite:
+        if not self._engine.dialect.is_async:
+            return call_site()
+        from greenlet import getcurrent  # type: ignore[import-untyped]
+
+        # An async engine runs in a greenlet, whose frames do not lead back to the caller.
+        parent = getcurrent().parent
+        return call_site(parent and parent.gr_frame)
+
+    def _effect(self, conn: sa.Connection, label: str, writes: bool) -> Effect:
+        def outage(message: str) -> Exception:
+            if conn.dialect.name != "sqlite":  # whose data may live in the connection
+                conn.invalidate()
+            return sa.exc.OperationalError(None, None, ConnectionError(message))
+
+        return Effect(label, outage, writes, external=True)
+
+    def _looked_up(self, summary: statements.Summary, context: Any, found: int) -> None:
+        filters = statements.filters(context.compiled)
+        # A lookup that cannot be read may be a fallback, so it counts as seeing every row.
+        for table in summary.reads - {known.table for known in filters}:
+            self._log(table).recent.append(Lookup({}, None))
+        for table, terms, returns_rows in filters:
+            values = context.compiled_parameters[0]
+            where = {column: name and values[name] for column, name in terms.items()}
+            site = None if returns_rows and found > 0 else self._site()
+            self._log(table).recent.append(Lookup(where, site))
+
+    def _probe(self, conn: sa.Connection, log: LookupLog, table: sa.Table, rows: list[Row]) -> None:
+        """Ask for the guarded row before the insert, which ON CONFLICT would not reveal."""
+        if not isinstance(table, sa.Table) or not any(lookup.site for lookup in log.recent):
+            return
+        columns = {column.name: column for column in table.columns}
+        for unique in _uniques(table):
+            for row in rows:
+                if not row.keys() >= set(unique.columns):
+                    continue
+                doubted = (name for look in log.recent for name in suspects(look, unique, row))
+                if any(name in columns and columns[name].nullable for name in doubted):
+                    for stored in _guarded(conn, columns, unique, row):
+                        log.conflict(table.name, unique, stored)
+
+
+_known_uniques: WeakKeyDictionary[sa.Table, list[Unique]] = WeakKeyDictionary()
+
+
+def _uniques(table: sa.Table) -> list[Unique]:
+    if table not in _known_uniques:
+        _known_uniques[table] = []
+        for guard in models.guards(table):
+            with suppress(UsageError):  # the database still enforces it
+                _known_uniques[table].append(models.unique_of(table, guard))
+    return _known_uniques[table]
+
+
+def _guarded(
+    conn: sa.Connection, columns: dict[str, sa.Column[Any]], unique: Unique, row: Row
+) -> list[Row]:
+    """The stored row, if any, that has the new row's key."""
+    key = unique.key(dict.fromkeys(columns) | row)
+    if key is None:
+        return []
+    query = sa.select(*columns.values())
+    for name, functions in unique.terms:
+        stored: Any = columns[name]
+        new: Any = None if row[name] is None else sa.literal(row[name], stored.type)
+        for function in functions if new is not None else ():
+            stored, new = getattr(sa.func, function)(stored), getattr(sa.func, function)(new)
+        query = query.where(stored == new)
+    found = conn.execute(query, execution_options={_PROBE: True})
+    candidates = [dict(zip(columns, values, strict=True)) for values in found]
+    return [candidate for candidate in candidates if unique.key(candidate) == key]
