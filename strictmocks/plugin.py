@@ -1,5 +1,6 @@
 """pytest hooks that open a scope around each test, and fail it for what that collects."""
 
+import functools
 import inspect
 from collections.abc import Generator
 
@@ -10,12 +11,16 @@ from strictmocks.contract.errors import UsageError
 from strictmocks.contract.rules import expand
 from strictmocks.contract.scopes import TestScope
 
-_PROJECT_ALLOWS = pytest.StashKey[frozenset[str]]()
+pytest_plugins = ["strictmocks.fixtures.queues", "strictmocks.fixtures.stores"]
+
 _SCOPE = pytest.StashKey[TestScope]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("strictmocks")
+    group.addoption(
+        "--strictmocks-redis", metavar="URL", help="run strict queues on this empty Redis database"
+    )
     # Two flags, since one with an optional value would take the path that follows it.
     for flag, mode, purpose in (
         ("--strictmocks-audit", "fail", "fail each test that gives a mock a bad enqueue"),
@@ -28,8 +33,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "strictmocks(allow=[...]): turn these strictmocks rules off")
+    url = config.option.strictmocks_redis
+    if url and getattr(config.option, "numprocesses", None):
+        raise pytest.UsageError("--strictmocks-redis has one database to use: leave out -n")
+    config.add_cleanup(functools.partial(setattr, settings, "run", settings.run))
+    settings.run = settings.Run(config.rootpath, url)
     try:
-        config.stash[_PROJECT_ALLOWS] = settings.allowed_in(config.rootpath)
+        settings.allowed_in(config.rootpath)
     except UsageError as error:
         raise pytest.UsageError(str(error)) from None
     if mode := config.option.strictmocks_audit:
@@ -41,7 +51,7 @@ def pytest_configure(config: pytest.Config) -> None:
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_setup(item: pytest.Item) -> Generator[None]:
     __tracebackhide__ = True
-    scope = item.stash[_SCOPE] = TestScope(item.config.stash[_PROJECT_ALLOWS]).__enter__()
+    scope = item.stash[_SCOPE] = TestScope().__enter__()
     for marker in item.iter_markers("strictmocks"):
         if marker.args or marker.kwargs.keys() != {"allow"}:
             raise UsageError('write the marker as @pytest.mark.strictmocks(allow=["colon-id"])')
@@ -68,7 +78,9 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
     except BaseException as failure:
         scope.judge(failure)
         raise
-    scope.judge(None)
+    # A unittest case reports its failure to pytest, and raises nothing.
+    failures = getattr(item, "_excinfo", None)
+    scope.judge(failures[0].value if failures else None)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -78,7 +78,7 @@ _CATALOGUE = (
         "retained-id",
         AT_THE_END,
         "An add was dropped by a job that has failed, or has completed with another payload.",
-        "A finished job keeps its id until it is removed, so a retry reports success and never runs.",
+        "A finished job keeps its id until it is removed, so a retry succeeds and never runs.",
     ),
     Rule(
         "overwritten-job",

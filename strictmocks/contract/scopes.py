@@ -4,8 +4,10 @@ The stack belongs to the process, as a `mock.patch` does: a context variable wou
 threads, and stale in a task that started before the scope opened.
 """
 
+import inspect
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from pathlib import Path
@@ -36,13 +38,11 @@ class Scope:
 
     def __enter__(self) -> Self:
         with _lock:
-            if not _open:
-                self.allowed |= self._project_allows()
             _open.append(self)
         return self
 
     def __exit__(
-        self, kind: object, error: BaseException | None, traceback: TracebackType | None
+        self, kind: object, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         __tracebackhide__ = True
         try:
@@ -64,16 +64,14 @@ class Scope:
                 if note and note not in notes:
                     failure.add_note(note)
             # The failure may yet be caught, and must not take the violations with it.
-            if outer := [scope for scope in _open if scope is not self]:
+            outer = [scope for scope in _open if scope is not self]
+            if outer and not isinstance(self, TestScope):
                 outer[-1].violations += unseen
 
     def close(self) -> None:
         with _lock:
             _open.remove(self)
         self.cleanups.close()
-
-    def _project_allows(self) -> frozenset[str]:
-        return settings.allowed_in(Path.cwd())
 
     def _take_unseen(self) -> list[Violation]:
         while self.checks:
@@ -97,7 +95,7 @@ class Scope:
     def _collect(self, violation: Violation) -> None:
         self.violations.append(violation)
         if violation.error is not None:
-            running_test(self)._watch_expectations()
+            (running_test() or self)._watch_expectations()
 
     def _watch_expectations(self) -> None:
         if not self._watching:
@@ -106,7 +104,7 @@ class Scope:
 
 
 class TestScope(Scope):
-    """The scope that the pytest plugin opens around one test, its fixtures included."""
+    """The scope around one whole test, its set-up and teardown included."""
 
     __test__ = False
 
@@ -120,9 +118,6 @@ class TestScope(Scope):
             _open.remove(self)
             _open.append(self)
 
-    def _project_allows(self) -> frozenset[str]:
-        return frozenset()  # the plugin reads them from pytest's root directory
-
 
 class Expectation(Scope):
     """A scope in which one rule must be broken. See `expect`."""
@@ -135,7 +130,7 @@ class Expectation(Scope):
         self.caught: list[Violation] = []
 
     def __exit__(  # type: ignore[override]
-        self, kind: object, error: BaseException | None, traceback: TracebackType | None
+        self, kind: object, error: BaseException | None, trace: TracebackType | None
     ) -> bool:
         __tracebackhide__ = True
         members = list(witness.family(error)) if error else []
@@ -143,7 +138,7 @@ class Expectation(Scope):
         absorbed = not isinstance(error, AssertionError) and any(
             violation.error is member for violation in self.caught for member in members
         )
-        super().__exit__(kind, None if absorbed else error, traceback)
+        super().__exit__(kind, None if absorbed else error, trace)
         if error is None and not self.caught:
             raise ContractViolated(f"expected a {self._rule} violation, and none happened")
         return absorbed
@@ -156,6 +151,7 @@ def scope(*, allow: Iterable[str] = ()) -> Scope:
     test, so that each example is judged by itself.
     """
     __tracebackhide__ = True
+    running_test()  # under unittest, the test's own scope must be the outer one
     return Scope(allow, owner=sys._getframe(1).f_code)
 
 
@@ -167,26 +163,38 @@ def expect(rule: str) -> Expectation:
 
 def is_allowed(rule: str) -> bool:
     """Whether the rule is off. An open `expect` turns its rule on."""
-    scopes = _open[:]
-    if not scopes:
-        return rule in settings.allowed_in(Path.cwd())
-    for scope in reversed(scopes):
-        if rule in scope.allowed and not isinstance(scope, Expectation):
+    for scope in _open[::-1]:
+        if rule in scope.allowed:
             return True
         if isinstance(scope, Expectation) and rule in scope.expected:
             return False
-    return rule in scopes[0].allowed
+    return rule in settings.allowed_in(settings.run.root or Path.cwd())
 
 
 def innermost() -> Scope | None:
     return _open[-1] if _open else None
 
 
-def running_test(default: Scope) -> Scope:
+def running_test() -> Scope | None:
     """The scope that lasts as long as the running test: pytest's, or else the outermost."""
-    scopes = _open[:]
-    tests = (scope for scope in reversed(scopes) if isinstance(scope, TestScope))
-    return next(tests, scopes[0] if scopes else default)
+    outermost = None
+    for outermost in _open[::-1]:
+        if isinstance(outermost, TestScope):
+            break
+    return outermost or _adopt_test_case()
+
+
+def _adopt_test_case() -> Scope | None:
+    """Under plain unittest, open a scope that ends with the TestCase that is calling."""
+    import unittest
+
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        if frame.f_code.co_varnames[:1] == ("self",):
+            case = frame.f_locals.get("self")
+            if isinstance(case, unittest.TestCase):
+                method = inspect.unwrap(getattr(case, case._testMethodName))
+                return case.enterContext(TestScope(owner=getattr(method, "__code__", None)))
+    return None
 
 
 def collect(violation: Violation) -> bool:

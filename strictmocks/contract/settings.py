@@ -1,11 +1,20 @@
-"""The `[tool.strictmocks]` table of pyproject.toml."""
+"""The `[tool.strictmocks]` table of pyproject.toml, and what the command line adds."""
 
 import functools
 import tomllib
 from pathlib import Path
+from typing import NamedTuple
 
 from strictmocks.contract.errors import UsageError
 from strictmocks.contract.rules import did_you_mean, expand
+
+
+class Run(NamedTuple):
+    root: Path | None = None  # pytest's root directory; the working directory otherwise
+    redis_url: str | None = None  # a real Redis for every test
+
+
+run = Run()
 
 
 @functools.cache

@@ -25,6 +25,6 @@ def check_keywords(names: Iterable[str]) -> Iterator[Breach]:
             yield Breach(
                 "unknown-option",
                 f"Unknown option {name!r}. Did you mean '_{name}'?",
-                "arq passes it to the job's function as an argument, and the job fails when it runs.",
+                "arq passes it to the job's function as an argument, which fails the job.",
                 f"write _{name}=.",
             )

@@ -7,7 +7,7 @@ from decimal import Decimal
 from strictmocks.contract.violations import Breach
 
 # A job's hash shares the namespace PREFIX:QUEUE: with these.
-_QUEUE_KEYS = frozenset(
+QUEUE_KEYS = frozenset(
     {"wait", "paused", "active", "delayed", "prioritized", "waiting-children", "completed"}
     | {"failed", "stalled", "id", "pc", "meta", "events", "marker", "limiter", "repeat"}
 )
@@ -63,7 +63,7 @@ def check_reserved(job_id: object, *, in_flow: bool = False) -> Iterator[Breach]
     yield from _check_marker(job_id)
     if not isinstance(job_id, str):
         return
-    if job_id in _QUEUE_KEYS or job_id.startswith(_KEY_PREFIXES) or _is_job_subkey(job_id):
+    if job_id in QUEUE_KEYS or job_id.startswith(_KEY_PREFIXES) or _is_job_subkey(job_id):
         detail = "No client refuses it. The job is lost, or the queue breaks for other jobs."
         message = f"The job id {job_id!r} collides with BullMQ's own keys"
         yield Breach("reserved-id", message, detail, _USE_JOB_ID)

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeGuard
 
 from strictmocks.contract.violations import Breach
@@ -12,6 +12,13 @@ from strictmocks.queues.bullmq.options import PARENT_FAILURE_OPTIONS
 Options = Mapping[str, Any]
 
 _HIGHEST_PRIORITY = 2**21 - 1
+_WORKER_NUMBERS: dict[str, tuple[Callable[[float], bool], str]] = {
+    "maxStalledCount": (lambda n: n >= 0, "must be greater or equal than 0"),
+    "maxStartedAttempts": (lambda n: n >= 0, "must be greater or equal than 0"),
+    "stalledInterval": (lambda n: n > 0, "must be greater than 0"),
+    "drainDelay": (lambda n: n > 0, "must be greater than 0"),
+    "concurrency": (lambda n: n >= 1, "must be a finite number greater than 0"),
+}
 
 
 def is_number(value: object) -> TypeGuard[float]:
@@ -65,13 +72,7 @@ def check_flow_deduplication(opts: Options, *, has_children: bool) -> Iterator[B
 
 
 def check_worker_numbers(opts: Options) -> Iterator[Breach]:
-    for key, is_legal, complaint in (
-        ("maxStalledCount", lambda n: n >= 0, "must be greater or equal than 0"),
-        ("maxStartedAttempts", lambda n: n >= 0, "must be greater or equal than 0"),
-        ("stalledInterval", lambda n: n > 0, "must be greater than 0"),
-        ("drainDelay", lambda n: n > 0, "must be greater than 0"),
-        ("concurrency", lambda n: n >= 1, "must be a finite number greater than 0"),
-    ):
+    for key, (is_legal, complaint) in _WORKER_NUMBERS.items():
         if key in opts and not (is_number(opts[key]) and is_legal(opts[key])):
             yield _refused(f"{key} {complaint}", opts, key, "pass such a number, or leave it out.")
 

@@ -1,4 +1,4 @@
-"""`bad-option`: values that the Python client accepts, and that break the worker or lose the job."""
+"""`bad-option`: values that the Python client accepts, and that break or lose the job."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
@@ -53,8 +53,8 @@ def _is_parent(value: Any) -> bool:
 
 
 _RETENTION = _is_retention, "a bool, a whole number, or {'count': int, 'age': seconds}"
-_SHAPES: dict[str, tuple[Callable[[Any], bool], str]] = {
-    "attempts": (is_number, "a number"),
+_SHAPES: Mapping[str, tuple[Callable[[Any], bool], str]] = {
+    "attempts": (lambda value: bool(is_number(value)), "a number"),
     "backoff": (_is_backoff, "an int of milliseconds, or {'type': 'fixed', 'delay': milliseconds}"),
     "deduplication": (_is_deduplication, "{'id': str, 'ttl': whole milliseconds}"),
     "delay": (lambda value: is_number(_as_lua_number(value)), "a number of milliseconds"),

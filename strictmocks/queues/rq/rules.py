@@ -1,4 +1,4 @@
-"""What RQ asks of a job id. RQ raises these itself: lint and the audit say so without running it."""
+"""What RQ asks of a job id. It raises these itself, so only lint and the audit use them."""
 
 import re
 from collections.abc import Iterator

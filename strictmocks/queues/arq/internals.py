@@ -1,0 +1,35 @@
+"""The one file that imports arq, and says what strictmocks relies on beyond its public API.
+
+A Worker takes jobs with `start_jobs`, keeps each in `tasks`, and looks its function up in
+`functions`. Jobs, results and claims live under the key prefixes of `arq.constants`.
+"""
+
+from strictmocks.contract.extras import require
+
+require("arq", extra="arq")
+
+from arq.connections import ArqRedis  # noqa: E402
+from arq.constants import (  # noqa: E402
+    in_progress_key_prefix,
+    job_key_prefix,
+    result_key_prefix,
+)
+from arq.jobs import Job, JobResult, deserialize_job, deserialize_result, serialize_job  # noqa: E402
+from arq.worker import Function, RetryJob, Worker, func, get_kwargs  # noqa: E402
+
+__all__ = [
+    "ArqRedis",
+    "Function",
+    "Job",
+    "JobResult",
+    "RetryJob",
+    "Worker",
+    "deserialize_job",
+    "deserialize_result",
+    "func",
+    "get_kwargs",
+    "in_progress_key_prefix",
+    "job_key_prefix",
+    "result_key_prefix",
+    "serialize_job",
+]

@@ -1,0 +1,141 @@
+"""Broker: the application's own queues and workers, on an empty Redis."""
+
+import gc
+import sys
+from contextlib import ExitStack
+from datetime import timedelta
+from types import TracebackType
+from typing import Any, Self
+
+from strictmocks.contract import scopes
+from strictmocks.contract.errors import UsageError
+from strictmocks.contract.rules import closest
+from strictmocks.queues import libraries
+from strictmocks.queues.adapter import Address, Library
+from strictmocks.queues.handle import QueueHandle
+from strictmocks.queues.journal import Journal
+from strictmocks.server import current, patches, redirect
+from strictmocks.server.backend import Backend
+
+__tracebackhide__ = True
+
+
+class Broker:
+    """Inside it, every redis-py client talks to one empty Redis, and every queue is strict.
+
+    That Redis runs in process. With `url`, it is a real database, which must be empty.
+    """
+
+    def __init__(self, *, url: str | None = None) -> None:
+        self._url = url
+        self._owner = sys._getframe(1).f_code
+        self._backend: Backend | None = None
+
+    def __enter__(self) -> Self:
+        if self._backend and not self._backend.closed:
+            raise UsageError("this Broker is already open")
+        scopes.running_test()  # under unittest, the test's scope must be the outer one
+        with ExitStack() as stack:
+            stack.enter_context(patches.held())
+            self._backend = backend = current.new_backend(self._url)
+            current.brokers.append(backend)
+            stack.callback(current.brokers.remove, backend)
+            stack.callback(backend.close)
+            backend.companion(Journal)
+            redirect.install()
+            for library in libraries.imported():
+                libraries.divert(library)
+            sys.meta_path.insert(0, watcher := libraries.ImportWatcher())
+            stack.callback(sys.meta_path.remove, watcher)
+            stack.enter_context(scopes.Scope(owner=self._owner))
+            self._exits = stack.pop_all()
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
+    ) -> None:
+        self._exits.__exit__(kind, error, trace)
+
+    def queue(self, name: str) -> "QueueView":
+        """The queue of this name, whatever its library, prefix or URL. A near miss raises."""
+        view = QueueView(self._entered(), name)
+        view._journal()
+        return view
+
+    def advance(self, seconds: float | timedelta = 0, **units: float) -> None:
+        """Move the clock forward, and wake the workers. `units` are those of timedelta."""
+        span = seconds if isinstance(seconds, timedelta) else timedelta(seconds=seconds)
+        total = (span + timedelta(**units)).total_seconds()
+        backend = self._entered()
+        if total < 0:
+            raise UsageError(f"the clock only moves forward, and {total:g} seconds is backward")
+        if backend.closed:
+            raise UsageError("this Broker has ended, and has put the clock back")
+        backend.advance(total)
+
+    def _entered(self) -> Backend:
+        if self._backend is None:
+            raise UsageError("a Broker does nothing until it is entered: write `with Broker():`")
+        return self._backend
+
+
+class QueueView(QueueHandle):
+    """A queue by name, looked up at each use. Any other attribute is that of a strict queue."""
+
+    def __init__(self, backend: Backend, name: str) -> None:
+        self._backend = backend
+        self._name = name
+
+    def __repr__(self) -> str:
+        return f"<queue {self._name!r}>"
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if self._backend is not current.broker_backend():
+            raise UsageError(f"use {name} inside the Broker that this queue came from")
+        self._journal()
+        found = self._known() or self._built_earlier()
+        if len(found) > 1:
+            places = ", ".join(f"{a.kind} prefix {a.prefix!r} db {a.db}" for a in found)
+            raise UsageError(
+                f"several queues are named {self._name!r}: {places}. Build a strict one"
+            )
+        if not found and len(self._libraries()) != 1:
+            raise UsageError(f"no queue named {self._name!r} has been built or used yet")
+        address = found[0] if found else Address(self._libraries()[0].name, self._name)
+        return getattr(address.library.open(address), name)
+
+    def _journal(self) -> Journal:
+        journal = self._backend.companion(Journal)
+        if not self._known():
+            match = closest(self._name, [address.name for address in journal.known])
+            if match and not self._built_earlier():
+                raise UsageError(f"no queue is named {self._name!r}. Did you mean {match!r}?")
+        return journal
+
+    def _covers(self, address: Address) -> bool:
+        return address.name == self._name
+
+    def _libraries(self) -> list[Library]:
+        return list({address.library for address in self._known()}) or libraries.imported()
+
+    def _known(self) -> list[Address]:
+        return [
+            address for address in self._backend.companion(Journal).known if self._covers(address)
+        ]
+
+    def _built_earlier(self) -> list[Address]:
+        """The application's queues of this name that predate the Broker, and are still unused."""
+        gc.collect()  # or an earlier test's queue would count
+        kinds = [(library.queue_class, library) for library in libraries.imported()]
+        addresses = {
+            library.address(thing)
+            for thing in gc.get_objects()
+            for kind, library in kinds
+            if kind in type(thing).__mro__ and not isinstance(thing, QueueHandle)
+        }
+        return [address for address in addresses if self._covers(address)]

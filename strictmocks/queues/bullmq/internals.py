@@ -1,0 +1,80 @@
+"""The one file that imports bullmq, and says what strictmocks relies on beyond its public API.
+
+Classes come from their own modules, so that `patch("bullmq.Queue")` does not reach them. Scripts
+are read by `loadScript`, or in early versions by `Scripts.getScript`. A Worker fetches with
+`moveToActive`, runs with `processJob`, and keeps its tasks in `processing` and its timers.
+"""
+
+import asyncio
+import functools
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from unittest.mock import NonCallableMock
+
+from strictmocks.contract.errors import MissingDependency
+from strictmocks.contract.extras import require
+from strictmocks.server.backend import LOCK
+
+_OLDEST, _NEWEST_MAJOR = (2, 15), 3
+
+_package = require("bullmq", extra="bullmq")
+_version = tuple(int(part) for part in _package.__version__.split(".")[:2])
+if _version < _OLDEST or _version[0] > _NEWEST_MAJOR:
+    raise MissingDependency(
+        f"bullmq {_package.__version__} is not supported: pip install 'bullmq>=2.15,<4'"
+    )
+
+from bullmq import redis_connection  # noqa: E402
+from bullmq.flow_producer import FlowProducer  # noqa: E402
+from bullmq.job import Job  # noqa: E402
+from bullmq.queue import Queue  # noqa: E402
+from bullmq.scripts import Scripts  # noqa: E402
+from bullmq.worker import Worker  # noqa: E402
+
+__all__ = ["FlowProducer", "Job", "Queue", "Worker"]
+
+if any(isinstance(member, NonCallableMock) for member in vars(Queue).values()):
+    raise MissingDependency("a method of bullmq.Queue is patched: import StrictQueue before that")
+
+QueueEvents: Any = getattr(getattr(_package, "queue_events", None), "QueueEvents", None)
+RedisConnection: Any = redis_connection.RedisConnection
+
+# Unpatched, for the objects that strictmocks builds itself.
+init_queue, init_worker, process_job = Queue.__init__, Worker.__init__, Worker.processJob
+
+_COMMANDS = Path(redis_connection.__file__).parent / "commands"
+_read = functools.cache(lambda name: (_COMMANDS / name).read_text("utf-8"))
+
+# As (owner, name, replacement): every constructor reads some 35 files otherwise.
+SCRIPT_READER: tuple[Any, str, Any] = (
+    (redis_connection, "loadScript", _read)
+    if hasattr(redis_connection, "loadScript")
+    else (Scripts, "getScript", staticmethod(_read))
+)
+
+
+@contextmanager
+def scripts_from_cache() -> Iterator[None]:
+    owner, name, cached = SCRIPT_READER
+    with LOCK:
+        original = vars(owner)[name]
+        setattr(owner, name, cached)
+        try:
+            yield
+        finally:
+            setattr(owner, name, original)
+
+
+def script_sha(name: str) -> bytes:
+    source = _read(next(_COMMANDS.glob(f"{name}-*.lua")).name)
+    return hashlib.sha1(source.encode()).hexdigest().encode()
+
+
+def tasks_of(worker: Any) -> list["asyncio.Future[Any]"]:
+    timers = [getattr(worker, name, None) for name in ("timer", "stalledCheckTimer")]
+    renewal = getattr(getattr(worker, "lockManager", None), "_renewal_task", None)
+    tasks = [*getattr(worker, "processing", ()), *(t._task for t in timers if t), renewal]
+    return [task for task in tasks if task]

@@ -1,0 +1,105 @@
+"""What became of every add on one backend, and the faults that wait for the next ones."""
+
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
+
+from strictmocks.contract import scopes
+from strictmocks.contract.enforce import report
+from strictmocks.contract.violations import Breach
+from strictmocks.queues.adapter import Address, JobRecord
+from strictmocks.server.backend import LOCK, Backend
+from strictmocks.server.current import current_backend
+
+Moment = Literal["before add", "after add", "job"]
+
+_MOST_LISTED = 10
+
+
+class Fault(NamedTuple):
+    moment: Moment
+    covers: Callable[[Address], bool]
+    error: Exception | None = None
+
+
+class Holder(NamedTuple):
+    """The job that already has an id."""
+
+    state: str  # "completed", "failed", or the library's word for an unfinished one
+    name: str
+    data: object
+    same_payload: bool
+    kept_by: str = ""  # the option that keeps it once it has finished
+    ways_out: str = ""
+
+
+class Journal:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self.test = scopes.running_test()
+        self.stored: list[JobRecord] = []
+        self.dropped: list[JobRecord] = []
+        self.known: dict[Address, dict[str, Any]] = {}  # the queues met, and their settings
+        self.faults: list[Fault] = []
+        self._listed_in: scopes.Scope | None = None
+
+    def reset(self) -> None:
+        if not self._backend.closed:
+            self._backend.reset()
+            self.stored, self.dropped = [], []
+
+    def meet(self, address: Address, queue: object) -> None:
+        if address not in self.known:
+            self.known[address] = address.library.settings_of(queue)
+
+    def is_over_but(self, test: scopes.Scope | None) -> bool:
+        """Whether the backend has closed while the test that opened it still runs."""
+        return self._backend.closed and test in (self.test, None)
+
+    def take_fault(self, moment: Moment, address: Address) -> Fault | None:
+        with LOCK:
+            for fault in self.faults:
+                if fault.moment == moment and fault.covers(address):
+                    self.faults.remove(fault)
+                    return fault
+        return None
+
+    def drop(self, job: JobRecord, reason: str) -> None:
+        job.reason = reason
+        test = scopes.running_test()
+        if test and test is not self._listed_in:
+            self._listed_in, first = test, len(self.dropped)
+            test.remarks.append(lambda: _list_dropped(self.dropped[first:]))
+        self.dropped.append(job)
+
+    def drop_duplicate(self, job: JobRecord, holder: Holder) -> None:
+        """The `retained-id` rule: a finished job that swallows new work is no dedupe."""
+        holding = f"the id {job.id!r} is held by the {holder.state} job {holder.name!r}"
+        self.drop(job, holding)
+        if holder.state in ("completed", "failed"):
+            job.reason += f", which is kept because {holder.kept_by}. Ways out: {holder.ways_out}"
+        if holder.state == "failed" or (holder.state == "completed" and not holder.same_payload):
+            detail = (
+                f"That job had the data {holder.data!r}, and is kept because {holder.kept_by}.\n"
+                f"The add raised nothing, and its data {job.data!r} will never run."
+            )
+            message = f"An add to {job.address.name!r} was dropped: {holding}"
+            report(Breach("retained-id", message, detail, holder.ways_out), job.site)
+
+    def overwrite(self, job: JobRecord, holder: Holder) -> None:
+        """The `overwritten-job` rule."""
+        if not holder.same_payload:
+            message = f"The {holder.state} job {job.id!r} in {job.address.name!r} was overwritten"
+            detail = (
+                f"It was {holder.name!r} with the data {holder.data!r}, which will never run.\n"
+                f"It is now {job.name!r} with the data {job.data!r}, which may run twice."
+            )
+            report(Breach("overwritten-job", message, detail, holder.ways_out), job.site)
+
+
+def current_journal() -> Journal:
+    return current_backend().companion(Journal)
+
+
+def _list_dropped(jobs: list[JobRecord]) -> str:
+    lines = [f"  {job!r} at {job.site}: {job.reason}" for job in jobs[:_MOST_LISTED]]
+    return "\n".join([f"Adds dropped as duplicates ({len(jobs)}):", *lines]) if jobs else ""

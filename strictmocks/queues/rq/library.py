@@ -1,0 +1,135 @@
+"""StrictRQQueue, and the adapter that describes RQ to the shared code."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+from unittest.mock import MagicMock, NonCallableMock
+
+from strictmocks.contract.callsite import call_site
+from strictmocks.queues import libraries, working
+from strictmocks.queues.adapter import Address, JobRecord, Library, Method, Runner
+from strictmocks.queues.enqueue import run_now, surfacing
+from strictmocks.queues.journal import current_journal
+from strictmocks.queues.rq import batches, internals, workers
+from strictmocks.queues.rq.internals import Queue
+from strictmocks.queues.strict import Strict, failure, unique_name
+from strictmocks.server import clients, patches
+from strictmocks.server.transport import database_of
+
+__tracebackhide__ = True
+
+# These enqueue on the application's behalf: @job's delay(), a Group, and the cron scheduler.
+_PRODUCERS = ("rq.decorators", "rq.group", "rq.cron")
+
+
+class RQ(Library):
+    name = "rq"
+    is_async = False
+    queue_class = Queue
+    option_names = (*internals.EnqueueArgs._fields[1:], "job_timeout", "datetime", "time_delta")
+    dedupe_errors = (internals.DuplicateJobError,)
+
+    def __init__(self) -> None:
+        self.methods = {
+            name: Method(self, name, real, batches.planner(name))
+            for name, real in vars(Queue).items()
+            if inspect.isfunction(real) and not name.startswith("_")
+        }
+
+    def is_internal(self, module: str) -> bool:
+        return module.startswith(("rq.", "strictmocks.queues.rq.")) and module not in _PRODUCERS
+
+    def address(self, queue: Any) -> Address:
+        return batches.address_of(queue)
+
+    def open(self, address: Address) -> "StrictRQQueue":
+        settings = current_journal().known.get(address, {})
+        return StrictRQQueue(address.name, clients.sync_client(address.db), **settings)
+
+    def job_of(self, record: JobRecord) -> Any:
+        return self.open(record.address).fetch_job(str(record.id))
+
+    def runner(self, queue: Any, processor: Any, opts: Mapping[str, Any]) -> Runner:
+        return workers.RQRunner(queue, self.address(queue), opts)
+
+    def settings_of(self, queue: Any) -> dict[str, Any]:
+        return {"serializer": queue.serializer, "job_class": queue.job_class}
+
+    def is_named(self, job: JobRecord, name: Any) -> bool:
+        if inspect.isroutine(name):
+            name = internals.resolve_function_reference(name)[1]
+        return bool(name == job.name) or job.name.endswith(f".{name}")
+
+    def divert(self) -> None:
+        patches.divert(Queue, "__init__", _build_queue)
+        patches.divert(internals.BaseWorker, "work", workers.work)
+        patches.divert(internals.Worker, "execute_job", workers.execute_in_process)
+        patches.divert(internals.RQScheduler, "start", workers.refuse_scheduler_process)
+
+
+LIBRARY = RQ()
+
+
+def _build_queue(real: Callable[..., None], queue: Any, /, *args: Any, **kwargs: Any) -> None:
+    with surfacing(call_site()):
+        real(queue, *args, **kwargs)
+    current_journal().meet(LIBRARY.address(queue), queue)
+
+
+class StrictRQQueue(Strict, Queue, library=LIBRARY):
+    """A real `rq.Queue` that runs in process, and records its calls like MagicMock.
+
+    Of `connection`, only its database number is used. With no arguments, it shares jobs with none.
+    """
+
+    enqueue: MagicMock
+    enqueue_at: MagicMock
+    enqueue_in: MagicMock
+    enqueue_call: MagicMock
+    enqueue_many: MagicMock
+
+    def __init__(
+        self, name: str | None = None, connection: Any = None, *args: Any, **kwargs: Any
+    ) -> None:
+        if name is None:
+            name = unique_name() if connection is None else "default"
+        if connection is None or isinstance(connection, NonCallableMock):
+            client = clients.sync_client()
+        else:
+            decode = connection.get_encoder().decode_responses  # breaks RQ here as it does there
+            client = clients.sync_client(database_of(connection), decode=decode)
+        internals.init_queue(self, name, client, *args, **kwargs)
+        self._attach()
+
+    def work(
+        self,
+        *,
+        skip_delays: bool = False,
+        raise_errors: bool = True,
+        limit: int | None = None,
+        worker_opts: Mapping[str, Any] | None = None,
+    ) -> working.Worked:
+        """Run the jobs that are ready through RQ's real worker. See `StrictQueue.work`."""
+        runner = self._runner(None, worker_opts)
+        return run_now(
+            working.work(runner, skip_delays=skip_delays, raise_errors=raise_errors, limit=limit)
+        )
+
+    def complete(
+        self, job_id: str, result: object = None, *, worker_opts: Mapping[str, Any] | None = None
+    ) -> Any:
+        """Complete this job now, without calling its function, and return it."""
+        return run_now(self._finish(job_id, result, None, worker_opts))
+
+    def fail(
+        self,
+        job_id: str,
+        error: Exception | None = None,
+        *,
+        worker_opts: Mapping[str, Any] | None = None,
+    ) -> Any:
+        """Fail this job now and for good, whatever retries it has left, and return it."""
+        return run_now(self._finish(job_id, None, failure(error), worker_opts))
+
+
+libraries.adapter_loaded(LIBRARY)

@@ -1,0 +1,90 @@
+"""RQ's real worker: stepped by `work`, or left to run inside a Broker."""
+
+import math
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from strictmocks.contract.errors import UsageError
+from strictmocks.queues.adapter import Address, Attempt, Runner
+from strictmocks.queues.journal import current_journal
+from strictmocks.queues.rq import internals
+from strictmocks.server import redirect
+from strictmocks.server.current import current_backend
+from strictmocks.server.tether import tethered
+
+__tracebackhide__ = True
+
+
+class RQRunner(Runner):
+    def __init__(self, queue: Any, address: Address, opts: Mapping[str, Any]) -> None:
+        self._queue, self._address = queue, address
+        own = {"serializer": queue.serializer, "job_class": queue.job_class, **opts}
+        own["exception_handlers"] = [self._note_error, *opts.get("exception_handlers", ())]
+        self._worker = internals.SteppedWorker(
+            [queue], connection=queue.connection, prepare_for_work=False, **own
+        )
+        self._error: BaseException | None = None
+
+    async def run_next(self) -> Attempt | None:
+        queue = self._queue
+        if (due := self._first_scheduled()) is not None and due <= time.time():
+            internals.enqueue_due_jobs(queue)
+        found = queue.dequeue_any(
+            [queue], None, queue.connection, job_class=queue.job_class, serializer=queue.serializer
+        )
+        return self._run(found[0]) if found else None
+
+    async def finish(self, job_id: str, result: object, error: Exception | None) -> Attempt:
+        def outcome() -> object:
+            if error:
+                raise error
+            return result
+
+        job = self._queue.fetch_job(job_id)
+        state = job.get_status().value if job else "not in the queue"
+        if state not in ("queued", "scheduled"):
+            raise UsageError(f"cannot finish the job {job_id!r}, which is {state}")
+        self._queue.remove(job)
+        self._queue.scheduled_job_registry.remove(job)
+        job.retries_left = None
+        internals.run_instead(job, outcome)
+        return self._run(job)
+
+    def next_due(self) -> float | None:
+        due = self._first_scheduled()
+        return None if due is None else max(due - time.time(), 0) + 0.001
+
+    def _first_scheduled(self) -> float | None:
+        key = self._queue.scheduled_job_registry.key
+        first = current_backend().call(self._address.db, "ZRANGE", key, "0", "0", "WITHSCORES")
+        return float(first[1]) if first else None
+
+    def _run(self, job: Any) -> Attempt:
+        self._error = None
+        self._worker.is_stalled = current_journal().take_fault("job", self._address) is not None
+        self._worker.execute_job(job, self._queue)
+        if self._worker.is_stalled:  # RQ retries an abandoned job only if it has retries left
+            self._queue.started_job_registry.cleanup(math.inf)
+            job.refresh()
+        status = job.get_status(refresh=False)
+        if status == "finished":
+            return Attempt(job, "completed")
+        return Attempt(job, "failed" if status == "failed" else "retried", self._error)
+
+    def _note_error(self, job: object, kind: object, error: BaseException, trace: object) -> None:
+        self._error = error
+
+
+def work(real: Callable[..., Any], worker: Any, /, *args: Any, **kwargs: Any) -> Any:
+    with tethered(current_backend()):
+        return real(worker, *args, **kwargs)
+
+
+def execute_in_process(real: Callable[..., Any], worker: Any, job: Any, queue: Any) -> None:
+    """A work horse would change its own copy of the in-process Redis, or reach a real one."""
+    internals.SimpleWorker.execute_job(worker, job, queue)
+
+
+def refuse_scheduler_process(*args: object) -> None:
+    redirect.refuse("RQ's scheduler process", "use burst=True, or queue.work(skip_delays=True)")

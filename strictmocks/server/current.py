@@ -1,0 +1,39 @@
+"""Which Redis a call reaches: the innermost Broker's, or else the running test's own."""
+
+import atexit
+from contextvars import ContextVar
+
+from strictmocks.contract import scopes, settings
+from strictmocks.server.backend import LOCK, Backend
+
+brokers: list[Backend] = []
+
+# Set in a worker and inherited by its tasks, so that one that outlives its Broker reaches nothing.
+tethered_to: ContextVar[Backend | None] = ContextVar("strictmocks_backend", default=None)
+
+_of_tests: dict[scopes.Scope | None, Backend] = {}
+
+
+def new_backend(url: str | None = None) -> Backend:
+    from strictmocks.server.local import LocalBackend
+    from strictmocks.server.remote import RemoteBackend
+
+    url = url or settings.run.redis_url
+    return RemoteBackend(url) if url else LocalBackend()
+
+
+def broker_backend() -> Backend | None:
+    return tethered_to.get() or (brokers[-1] if brokers else None)
+
+
+def current_backend() -> Backend:
+    return broker_backend() or _of_tests.get(test := scopes.running_test()) or _open_for(test)
+
+
+def _open_for(test: scopes.Scope | None) -> Backend:
+    with LOCK:
+        if test not in _of_tests:
+            _of_tests[test] = new_backend()
+            at_the_end = test.cleanups.callback if test else atexit.register
+            at_the_end(lambda: _of_tests.pop(test).close())
+        return _of_tests[test]
