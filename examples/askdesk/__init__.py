@@ -1,0 +1,1 @@
+"""Askdesk: people ask questions by text or voice, and experts answer them."""
