@@ -3,6 +3,7 @@
 import difflib
 import io
 import itertools
+import re
 import tokenize
 import warnings
 from dataclasses import dataclass
@@ -102,6 +103,10 @@ def plan_bug(project: Path, bug: Bug) -> Plan:
 def plan_changes(bug: Bug, changes: list[Change]) -> Plan:
     cause = next(filter(None, map(_why_invalid, changes)), None)
     return Plan(bug, tuple(changes), Judgement(Verdict.INVALID, cause) if cause else None)
+
+
+def is_test_file(name: str) -> bool:
+    return bool(re.search(r"(^|/)(tests?/|(test_[^/]*|[^/]*_test|tests|conftest)\.py$)", name))
 
 
 def occurrences(text: str, find: str) -> list[int]:

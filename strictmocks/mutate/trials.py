@@ -89,6 +89,7 @@ class Bench:
 
     def survey(self, plan: Plan, baseline: Run) -> Run:
         """Every selected test, with this bug in."""
+        self.runner.space.reset()
         return self.runner.run(None, plan.files, self._limit_after(baseline))
 
     def _forked_attempts(self, plan: Plan) -> list[Result]:
@@ -168,7 +169,6 @@ def _widen(result: Result, bench: Bench, baseline: Run) -> Result:
     """Add what the bug does to the tests that it does not list."""
     if result.plan.problem:
         return result
-    bench.runner.space.reset()
     run = bench.survey(result.plan, baseline)
     others = dict.fromkeys(run.having("passed"), "passed")
     others |= dict.fromkeys(verdicts.turned_red(baseline, run), "failed")

@@ -110,7 +110,7 @@ def judge(bug: Bug, run: Run) -> Judgement:
     # Each demand is met by any one of its cases.
     demands = {listed: _failed(run.cases(listed)) for listed in bug.red}
     if bug.generated:
-        demands = {"Every test that reaches it": _failed(run.all_cases(bug.red))}
+        demands = {"Every test that reaches this line": _failed(run.all_cases(bug.red))}
     for failures in demands.values():
         if failures and all(one.broken and not _named(bug, one) for one in failures.values()):
             test, outcome = next(iter(failures.items()))
@@ -148,6 +148,25 @@ def turned_red(baseline: Run, run: Run) -> list[str]:
     return [
         test for test in baseline.having("passed") if test in failed and not failed[test].broken
     ]
+
+
+def judge_survey(baseline: Run, run: Run) -> Judgement | None:
+    """Why a run of every test with a bug in shows none that could be listed as `red`."""
+    if run.cut_short or turned_red(baseline, run):
+        return run.cut_short
+    passing = tuple(baseline.having("passed"))
+    judgement = judge(Bug("", "", (), passing, generated=True), run)
+    if judgement.verdict is Verdict.SURVIVED:
+        return Judgement(Verdict.SURVIVED, f"No test goes red, of {len(passing)} that pass.")
+    return judgement
+
+
+def listable(baseline: Run, run: Run) -> tuple[str, ...]:
+    """The red tests' ids. A function whose cases all went red is listed bare, which rots less."""
+    red = turned_red(baseline, run)
+    bare = {test: re.sub(r"(::[^\[]*)\[.*", r"\1", test) for test in red}
+    whole = {name for name in set(bare.values()) if baseline.cases(name).keys() <= bare.keys()}
+    return tuple(dict.fromkeys(bare[test] if bare[test] in whole else test for test in red))
 
 
 def _failed(cases: Mapping[str, Outcome]) -> dict[str, Outcome]:

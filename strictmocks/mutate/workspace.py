@@ -29,6 +29,7 @@ class Workspace:
         self._names = _names_to_copy(self.tree, project, also_copy)
         self._folders = _folders_of(self._names)
         self._stamps: dict[str, tuple[int, int]] = {}
+        self._instead: dict[Path, bytes] = {}
         self._edits = itertools.count(1)
         self._fill()
         self.project.mkdir(parents=True, exist_ok=True)
@@ -55,6 +56,14 @@ class Workspace:
                 moment = before.st_mtime_ns + next(self._edits) * 2 * 10**9
                 _replace(path, data, before.st_mode, moment)
             yield
+
+    def start_from(self, files: Mapping[str, bytes]) -> None:
+        """Keep these contents in the copy from now on, in place of the working tree's."""
+        self._instead = {self.project / file: data for file, data in files.items()}
+        for path in self._instead:
+            if path.parent.resolve().is_relative_to(self.copy):
+                path.unlink(missing_ok=True)
+        self._fill()
 
     def reset(self) -> None:
         """Undo whatever earlier runs wrote in the copy."""
@@ -88,15 +97,21 @@ class Workspace:
                 self._stamps[name] = _stamp(target.lstat())
 
     def _copy(self, source: Path, target: Path) -> None:
-        if source.is_symlink():
-            real = Path(os.path.realpath(source))
-            name = real.relative_to(self.tree).as_posix() if real.is_relative_to(self.tree) else "/"
-            if name in self._names or name in self._folders or name == ".":
-                return target.symlink_to(self.copy / name)
-            if not real.is_file():
-                return target.symlink_to(self.copy / name if name != "/" else real)
-        shutil.copy2(source, target)
-        return None
+        if target in self._instead:
+            status = source.stat()
+            _replace(target, self._instead[target], status.st_mode, status.st_mtime_ns)
+        elif source.is_symlink() and (destination := self._link_destination(source)):
+            target.symlink_to(destination)
+        else:
+            shutil.copy2(source, target)
+
+    def _link_destination(self, link: Path) -> Path | None:
+        """No link leads back to the working tree. One to an uncopied file becomes a file."""
+        real = Path(os.path.realpath(link))
+        if not real.is_relative_to(self.tree):
+            return None if real.is_file() else real
+        name = real.relative_to(self.tree).as_posix()
+        return None if real.is_file() and name not in self._names else self.copy / name
 
 
 @contextmanager

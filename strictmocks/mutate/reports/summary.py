@@ -56,14 +56,16 @@ def red_count(result: Result) -> str:
 
 def place(result: Result) -> tuple[str, int]:
     """The file and line to look at: the edited code, or else the bug's own file."""
-    if result.plan.changes and result.judgement.verdict not in (Verdict.STALE, Verdict.INVALID):
+    unfit = result.judgement.verdict in (Verdict.STALE, Verdict.INVALID)
+    if result.plan.bug.generated or not unfit:
         return result.plan.changes[0].file, result.plan.changes[0].line
     return result.plan.bug.path, 1
 
 
 def explanation(result: Result) -> str:
     judgement = result.judgement
-    return f"{judgement.cause}\n{ADVICE[judgement.verdict]}"
+    opt_out = " To leave it out, add `# pragma: no mutate`." if result.plan.bug.generated else ""
+    return f"{judgement.cause}\n{ADVICE[judgement.verdict]}{opt_out}"
 
 
 def printable(text: str) -> str:
