@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 from strictmocks.lint import model as m
 from strictmocks.queues.calls import Holds
@@ -16,6 +17,7 @@ _LOGGING = re.compile(
     r"(debug|verbose|trace|info|log|warn|warning|error|exception|critical|fatal|print_exc)$",
     re.IGNORECASE,
 )
+_ABOUT_QUEUES = re.compile(r"\.(add[(<B]|enqueue|prepare_data)|bullmq|Queue\b|global ")
 _HARMLESS = frozenset({"str", "repr", "type", "isinstance", "String", "JSON.stringify"})
 # A condition with one of these is there to catch a bad id, so what passes it is unknown.
 _ID_TEST = re.compile(r"""["'`/]:["'`/]|\.(isdigit|isnumeric|isdecimal|test|match|fullmatch)\(""")
@@ -72,11 +74,20 @@ class Builder:
         self.effect()
         match base:
             case m.Named("self" | "cls" | "this", m.Typed(_, m.Class(members=members))):
-                members[key] = m.Choice([value, members[key]]) if key in members else value
+                earlier = members.get(key, m.Choice([]))
+                options = earlier.options if isinstance(earlier, m.Choice) else [earlier]
+                members[key] = m.Choice([value, *options])
             case _:
                 self.change(
                     base, m.Record([m.Entry(None, base, place), m.Entry(key, value, place)])
                 )
+
+    def defer(self, text: str, lower: Callable[[], m.Expr]) -> m.Deferred | None:
+        """Put off a definition, unless it has to be lowered now."""
+        if len(self._scopes) > 1 or _ABOUT_QUEUES.search(text):
+            return None
+        self.module.deferred.append(deferred := m.Deferred(text, cache(lower)))
+        return deferred
 
     def effect(self) -> None:
         self.function.effects += 1

@@ -2,12 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from pathlib import Path
 from typing import TypeVar
 
 from strictmocks.lint import model as m
 from strictmocks.lint import values as v
 from strictmocks.lint.evaluate import Evaluator
+from strictmocks.lint.index import Index
 from strictmocks.lint.project import Project
 
 T = TypeVar("T")
@@ -17,12 +18,12 @@ _MOST_VISITS = 8  # to one call, for one enqueue: paths through helpers multiply
 
 
 class Callers:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, index: Index) -> None:
         self._project = project
         self._calls: defaultdict[m.Expr, list[m.Call]] = defaultdict(list)
-        self._unsearched: dict[str, set[int]] = {}
+        self._searched: defaultdict[str, set[Path]] = defaultdict(set)
         self._asked: set[m.Function] = set()
-        self._mentioning = cache(project.mentioning)
+        self._index = index
 
     def in_each_context(self, judge: Callable[[Evaluator], Iterable[T]]) -> Iterator[T]:
         """Judge once for each chain of calls that gives the parameters that `judge` looks at."""
@@ -48,18 +49,17 @@ class Callers:
         return self._calls[function]
 
     def _search(self, function: m.Function) -> None:
-        name, path = function.name, function.module.path
-        if name not in self._unsearched:
-            self._unsearched[name] = set(self._mentioning(name))
-        files = self._unsearched[name]
-        if function.owner:
-            # A method's name may be as common as `send`, so its caller must name its home too.
-            homes = function.owner.name, path.name.partition(".")[0], path.parent.name
-            files = set().union(*(files & self._mentioning(home) for home in homes))
-        for position in sorted(files):
-            self._unsearched[name].remove(position)
-            module = self._project.module(self._project.paths[position])
-            for call in module.calls.get(name, ()) if module else ():
+        name, home = function.name, function.module.path
+        # A name may be as common as `send`, so a caller must import it, its class or its file.
+        stem = home.parent.name if home.stem in ("__init__", "index") else home.name.split(".")[0]
+        aliases = function.owner.name if function.owner else name, stem
+        files = self._index.users(name, home, aliases) - self._searched[name]
+        self._searched[name] |= files
+        for path in sorted(files):
+            if (module := self._project.module(path)) is None:
+                continue
+            module.lower_uses_of(name)
+            for call in module.calls[name]:
                 view = Evaluator(self._project, {})
                 for callee in view.values(call.callee, view.top):
                     if isinstance(callee, v.Bound):

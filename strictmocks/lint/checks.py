@@ -11,6 +11,7 @@ from strictmocks.lint import values as v
 from strictmocks.lint.callers import Callers
 from strictmocks.lint.evaluate import Evaluator
 from strictmocks.lint.findings import Finding
+from strictmocks.lint.index import Index
 from strictmocks.lint.project import Project
 from strictmocks.queues.arq import rules as arq_rules
 from strictmocks.queues.bullmq import id_rules, options
@@ -38,7 +39,8 @@ _SWALLOWED = Breach(
 class Checks:
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._callers = Callers(project)
+        self._index = Index(project)
+        self._callers = Callers(project, self._index)
         self._in_manifest = cache(self._read_manifest)
         self._parameters_of = cache(self._job_parameters)
 
@@ -46,10 +48,12 @@ class Checks:
         for sink in module.sinks:
             yield from self._enqueue(sink)
         if "bullmq" in module.text:
-            for calls in module.calls.values():
-                for call in calls:
-                    if _TAKES_A_NAME.fullmatch(m.imported_name(call.callee)):
-                        yield from self._callers.in_each_context(partial(_constructor, call))
+            for name, value in [*module.names.items()]:
+                if "bullmq" in m.imported_name(value):
+                    module.lower_uses_of(name)
+            for call in [call for calls in module.calls.values() for call in calls]:
+                if _TAKES_A_NAME.fullmatch(m.imported_name(call.callee)):
+                    yield from self._callers.in_each_context(partial(_constructor, call))
 
     def _enqueue(self, sink: m.Sink) -> Iterator[Finding]:
         view = Evaluator(self._project, {})
@@ -104,9 +108,9 @@ class Checks:
 
     def _job_parameters(self, name: str) -> list[set[str]]:
         """The parameter names of each function in the project that could be this arq job."""
-        paths = (self._project.paths[position] for position in self._project.mentioning(name))
-        modules = filter(None, map(self._project.module, paths))
-        found = (module.names.get(name) for module in modules if module.is_python)
+        modules = filter(None, map(self._project.module, self._index.definers(name)))
+        view = Evaluator(self._project, {})
+        found = (x.expr for x in view.members(modules, name) if isinstance(x, v.Bound))
         return [
             {"**" if p.gathers and p.position is None else p.name for p in function.parameters}
             for function in found

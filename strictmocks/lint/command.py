@@ -1,6 +1,7 @@
 """`strictmocks lint`: find queue bugs in source files."""
 
 import argparse
+import gc
 import sys
 from pathlib import Path
 
@@ -18,7 +19,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    outcome = lint(map(Path, [*args.paths, *args.passthrough] or ["."]))
+    # Lint keeps most of what it builds, so frequent collections cost much and free little.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        outcome = lint(map(Path, [*args.paths, *args.passthrough] or ["."]))
+    finally:
+        gc.set_threshold(*thresholds)
     for line in report.FORMATS[args.format](outcome):
         print(line, flush=True)
     for line in report.summary(outcome):

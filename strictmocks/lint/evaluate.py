@@ -105,6 +105,8 @@ class Evaluator:
                 yield replace(v.literal(str(value), place), is_number=isinstance(value, int))
             case m.Named(_, inner):
                 yield from self.values(inner, frame)
+            case m.Deferred(_, lower):
+                yield from self.values(lower(), frame)
             case v.Held(bound):
                 yield from self.values(*bound)
             case m.Choice(options):

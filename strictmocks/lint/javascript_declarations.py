@@ -159,8 +159,12 @@ class Declarations(Builder):
             self.declare(text(field(specifier, "alias")) or name, value_of(name))
 
     def on_function_declaration(self, node: Node) -> m.Expr:
-        self.declare(text(field(node, "name")), function := self.define(node))
-        return function
+        return self.definition(node, Declarations.define)
+
+    def definition(self, node: Node, lower: Callable[["Declarations", Node], m.Expr]) -> m.Expr:
+        later = self.defer(text(node), lambda: lower(type(self)(self.module), node))
+        self.declare(text(field(node, "name")), value := later or lower(self, node))
+        return value
 
     def define(self, node: Node, owner: m.Class | None = None) -> m.Function:
         is_getter = any(child.type == "get" for child in node.children)
@@ -212,9 +216,8 @@ class Declarations(Builder):
                 self.member(member, made)
         return made
 
-    def on_class_declaration(self, node: Node) -> m.Class:
-        self.declare(text(field(node, "name")), made := self.on_class(node))
-        return made
+    def on_class_declaration(self, node: Node) -> m.Expr:
+        return self.definition(node, Declarations.on_class)
 
     on_abstract_class_declaration = on_class_declaration
 

@@ -7,6 +7,7 @@ so a later reassignment is never mistaken for an earlier one.
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -34,6 +35,7 @@ class Module(Expr):
     packages: set[str] = field(default_factory=set)  # JavaScript only: what it imports
     calls: defaultdict[str, list[Call]] = field(default_factory=lambda: defaultdict(list))
     sinks: list[Sink] = field(default_factory=list)
+    deferred: list[Deferred] = field(default_factory=list)
     syntax_error_line: int | None = None  # the JavaScript parser carries on after one
 
     @property
@@ -43,6 +45,20 @@ class Module(Expr):
     @cached_property
     def lines(self) -> list[str]:
         return self.text.split("\n")
+
+    def lower_uses_of(self, name: str) -> None:
+        """Make `calls` complete for this name."""
+        for definition in self.deferred:
+            if name in definition.text:
+                definition.lower()
+
+
+@dataclass(eq=False)
+class Deferred(Expr):
+    """A top-level function or class with no enqueue in it, lowered only if it is needed."""
+
+    text: str
+    lower: Callable[[], Expr]
 
 
 class Place(NamedTuple):

@@ -1,19 +1,14 @@
 """The files being linted and those that they import, each parsed only once it is needed."""
 
 import os
-import string
 import sys
-from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
 from pathlib import Path
 
 from strictmocks.lint import model as m
 from strictmocks.lint import sources
 from strictmocks.lint.sources import JAVASCRIPT_SUFFIXES, Problem, Unreadable
 
-_WORD = (string.ascii_letters + string.digits + "_$").encode()
-_ONLY_WORDS = bytes(byte if byte in _WORD or byte > 127 else 32 for byte in range(256))
 _NEVER_THE_PROJECTS = frozenset({"bullmq", "rq", "arq"})
 
 
@@ -26,8 +21,15 @@ class Project:
 
     def enqueuing_modules(self) -> Iterator[m.Module]:
         for path in self.paths:
-            if sources.may_enqueue(path, self._read(path)) and (module := self.module(path)):
+            if sources.may_enqueue(path, self.content(path)) and (module := self.module(path)):
                 yield module
+
+    def content(self, path: Path) -> bytes:
+        try:
+            return sources.read(path)
+        except Unreadable as error:
+            self.problems[path] = Problem(path, str(error), error.is_error)
+            return b""
 
     def module(self, path: Path) -> m.Module | None:
         if path not in self._modules:
@@ -41,10 +43,6 @@ class Project:
                 cause = f"syntax error on line {line}: the rest was checked"
                 self.problems[path] = Problem(path, cause)
         return self._modules[path]
-
-    def mentioning(self, word: str) -> set[int]:
-        """The positions in `paths` of the files that have this word."""
-        return set(self._index.get(word.encode(), ()))
 
     def imported(self, origin: m.Import) -> m.Module | None:
         """The project's module that an import means. None for an installed package."""
@@ -66,21 +64,6 @@ class Project:
             if path.name == "__init__.py" and any(path.parent.glob("*.py")):
                 return m.Module(path, "")  # a namespace package
         return None
-
-    def _read(self, path: Path) -> bytes:
-        try:
-            return sources.read(path)
-        except Unreadable as error:
-            self.problems[path] = Problem(path, str(error), error.is_error)
-            return b""
-
-    @cached_property
-    def _index(self) -> dict[bytes, list[int]]:
-        index = defaultdict(list)
-        for position, path in enumerate(self.paths):
-            for word in set(self._read(path).translate(_ONLY_WORDS).split()):
-                index[word].append(position)
-        return index
 
 
 def _python_files(folder: Path, source: str) -> Iterator[Path]:

@@ -25,6 +25,7 @@ RQ_METHODS = {"enqueue": 0, "enqueue_call": 0, "prepare_data": 0, "enqueue_at": 
 _PACKAGES: dict[str, Library] = {"bullmq": "bullmq", "rq": "rq", "django_rq": "rq", "arq": "arq"}
 _QUEUE_CLASSES = frozenset({"Queue", "FlowProducer", "get_queue"})
 _QUEUE_LIKE = re.compile(r"(?i:queues?|(^|_)q|(^|_)rq|flow_?producer)$|[a-z]Q$")
+_LEAVES = frozenset({ast.Name, ast.Constant, ast.Load, ast.Store})
 _POOL_LIKE = re.compile(r"redis|pool|arq|^ctx$", re.IGNORECASE)
 
 
@@ -90,7 +91,7 @@ class _Evidence:
         self.awaited: set[ast.expr] = set()
         self.imported: set[Library | None] = set()
         self.queues: set[str] = set()  # names that are given a queue, or annotated as one
-        for node in ast.walk(tree):
+        for node in _inner_nodes(tree):
             match node:
                 case ast.Call():
                     self.calls.append(node)
@@ -134,6 +135,17 @@ class _Evidence:
             kind = kind.left
         if _last_name(kind) in _QUEUE_CLASSES:
             self.queues.add(name)
+
+
+def _inner_nodes(tree: ast.AST) -> list[ast.AST]:
+    """`ast.walk` without the names and constants, at a third of its cost."""
+    nodes = [tree]
+    for node in nodes:
+        for value in vars(node).values():
+            for child in value if type(value) is list else (value,):
+                if isinstance(child, ast.AST) and type(child) not in _LEAVES:
+                    nodes.append(child)
+    return nodes
 
 
 def _library_of(module: str) -> Library | None:
