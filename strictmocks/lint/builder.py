@@ -1,7 +1,7 @@
 """What lowering needs in any language: variables, branches, and what a handler does."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 
@@ -21,6 +21,8 @@ _ABOUT_QUEUES = re.compile(r"\.(add[(<B]|enqueue|prepare_data)|bullmq|Queue\b|gl
 _HARMLESS = frozenset({"str", "repr", "type", "isinstance", "String", "JSON.stringify"})
 # A condition with one of these is there to catch a bad id, so what passes it is unknown.
 _ID_TEST = re.compile(r"""["'`/]:["'`/]|\.(isdigit|isnumeric|isdecimal|test|match|fullmatch)\(""")
+_VARIABLE = re.compile(r"(?<![\w.])\w+(?![\w(])")
+_TESTS_FOR_ABSENCE = re.compile(r"(?<!is )\bnot\b|!(?!=)|(is|(?<![!=])===?) (None|null|undefined)")
 
 
 def is_logging(callee: m.Expr) -> bool:
@@ -147,11 +149,16 @@ class Builder:
 
     def tested(self, condition: str) -> None:
         if _ID_TEST.search(condition):
-            for name in re.findall(r"(?<![\w.])\w+(?![\w(])", condition):
+            for name in _VARIABLE.findall(condition):
                 if name not in ("self", "this") and (self._depth_of(name) or 0) >= self._own_scope:
                     self._forget(name)
 
-    def branches(self, *steps: Step) -> None:
+    def if_else(self, condition: str, then: Step, otherwise: Step) -> None:
+        """After `if id: id = clean(id)`, the old value is gone, or was never there."""
+        present = [] if _TESTS_FOR_ABSENCE.search(condition) else _VARIABLE.findall(condition)
+        self.branches(then, otherwise, replaced=present)
+
+    def branches(self, *steps: Step, replaced: Container[str] = ()) -> None:
         """Lower alternatives. Afterwards each variable is a choice of what they left in it."""
         was_ended = self.ended
         outcomes = []
@@ -162,7 +169,8 @@ class Builder:
                 outcomes.append(writes)
         self.ended = was_ended or not outcomes
         for key, (names, _) in {k: v for writes in outcomes for k, v in writes.items()}.items():
-            values = (writes[key][1] if key in writes else names.get(key[1]) for writes in outcomes)
+            old = None if key[1] in replaced else names.get(key[1])
+            values = (writes[key][1] if key in writes else old for writes in outcomes)
             self._write(names, key[1], m.Choice([v for v in dict.fromkeys(values) if v]))
 
     def loop(self, body: Step) -> None:

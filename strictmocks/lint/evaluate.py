@@ -28,7 +28,7 @@ class Evaluator:
         return self._once((expr, frame), self._values(expr, frame))
 
     def members(self, owners: Iterable[Value], name: str) -> Values:
-        return _few(
+        return v.few(
             found
             for owner in owners
             for found in self._once((owner, name), self._member(owner, name))
@@ -88,15 +88,16 @@ class Evaluator:
         return value if isinstance(value, v.Sequence) else unknown
 
     def _has(self, record: Value, key: str) -> bool:
-        removed = isinstance(record, Bound) and _removes(record.expr, key)
-        return not removed and self.members([record], key) != (m.ABSENT,)
+        return v.own_entry(record, key) is not m.ABSENT and self.members([record], key) != (
+            m.ABSENT,
+        )
 
     def _once(self, key: object, work: Iterator[Value]) -> Values:
         if key not in self._known:
             if len(self._known) > _MOST_STEPS:
                 return (v.MURKY,)
             self._known[key] = v.NOTHING_KNOWN  # what a circular definition sees
-            self._known[key] = _few(work)
+            self._known[key] = v.few(work)
         return self._known[key]
 
     def _values(self, expr: m.Expr, frame: Frame) -> Iterator[Value]:
@@ -122,15 +123,16 @@ class Evaluator:
                 yield self._project.imported(expr) or v.Foreign(source)
             case m.Attribute(base, name):
                 yield from self.members(self.values(base, frame), name)
-            case m.Element(base):
-                yield from self.elements(self.values(base, frame))
+            case m.Element(base, by_key):
+                found = self.values(base, frame)
+                yield from self.elements(x for x in found if by_key or not isinstance(x, Bound))
             case m.Items(items):
                 yield from self.sequences(items, frame)
             case m.Looped(inner):
-                yield from map(_uncounted, self.values(inner, frame))
+                yield from map(v.uncounted, self.values(inner, frame))
             case m.Typed(inner, kind):
                 for value_found in self.values(inner, frame):
-                    declared = [*self._of_type(kind, frame)] if _is_vague(value_found) else []
+                    declared = [*self._of_type(kind, frame)] if v.is_vague(value_found) else []
                     yield from declared or [value_found]
             case m.Parameter():
                 yield from self._argument(expr, frame)
@@ -187,16 +189,17 @@ class Evaluator:
                 yield from self.values(value, frame)
                 return
             if key is None:
-                found = self.members(self.values(value, frame), name)
+                found = self.members(sources := self.values(value, frame), name)
                 yield from (x for x in found if x is not m.ABSENT)
-                if not any(map(_is_vague, found)):
+                may_override = any(v.own_entry(x, name) not in (None, m.ABSENT) for x in sources)
+                if may_override or not any(map(v.is_vague, found)):
                     return
         yield m.ABSENT
 
     def _attribute(self, owner: v.Instance, name: str) -> Iterator[Value]:
         made, frame = owner.of, owner.frame
         if owner.call and made.constructor:
-            frame = _entered(made.constructor, Frame(), owner.call, frame)
+            frame = v.entered(made.constructor, Frame(), owner.call, frame)
         elif owner.call:  # a dataclass or the like, whose fields are its keywords
             given = self.members([Bound(owner.call.keywords, frame)], name)
             if m.ABSENT not in given:
@@ -276,29 +279,6 @@ class Evaluator:
         if caller.depth >= _DEEPEST_CALL:
             yield v.MURKY
             return
-        frame = _entered(function, callee.frame, call, caller) if call else callee.frame
+        frame = v.entered(function, callee.frame, call, caller) if call else callee.frame
         for result in function.returns or [m.UNKNOWN]:
             yield from self.values(m.Typed(result, function.result_type), frame)
-
-
-def _entered(function: m.Function, closure: Frame, call: m.Call, caller: Frame) -> Frame:
-    return Frame({**closure.calls, function: (call, caller)}, caller.depth + 1)
-
-
-def _is_vague(value: Value) -> bool:
-    return value is m.UNKNOWN or value is m.ABSENT or isinstance(value, v.Foreign)
-
-
-def _removes(record: m.Expr, key: str) -> bool:
-    entries = record.entries if isinstance(record, m.Record) else []
-    return any(entry.key == key and entry.value is m.ABSENT for entry in entries)
-
-
-def _uncounted(value: Value) -> Value:
-    if isinstance(value, v.Sequence):
-        return replace(value, is_exact=False)
-    return v.MURKY if isinstance(value, v.Text) and not value.is_number else value
-
-
-def _few(values: Iterable[Value]) -> Values:
-    return tuple(islice(dict.fromkeys(values), v.MOST_VALUES)) or v.NOTHING_KNOWN

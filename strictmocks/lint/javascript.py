@@ -52,8 +52,10 @@ class _JavaScript(Declarations):
         self.leave(None)
 
     def on_if_statement(self, node: Node) -> None:
-        self.condition(node)
-        self.branches(*(partial(self.part, node, name) for name in ("consequence", "alternative")))
+        then, otherwise = (
+            partial(self.part, node, name) for name in ("consequence", "alternative")
+        )
+        self.if_else(self.condition(node), then, otherwise)
 
     def on_switch_body(self, node: Node) -> None:
         with self.block():
@@ -127,7 +129,7 @@ class _JavaScript(Declarations):
     def on_subscript_expression(self, node: Node) -> m.Expr:
         base, index = self.part(node, "object"), self.part(node, "index")
         if not isinstance(index, m.Literal):
-            return m.Element(base)
+            return m.Element(base, by_key=True)
         return m.Attribute(base, index.value) if isinstance(index.value, str) else m.UNKNOWN
 
     def on_array(self, node: Node) -> m.Expr:
@@ -186,9 +188,10 @@ class _JavaScript(Declarations):
             self.bind(target, value, self.assign)
         return value
 
-    def condition(self, node: Node) -> None:
+    def condition(self, node: Node) -> str:
         self.part(node, "condition")
-        self.tested(text(field(node, "condition")))
+        self.tested(source := text(field(node, "condition")))
+        return source
 
     def on_call_expression(self, node: Node) -> m.Expr:
         target = field(node, "function") or field(node, "constructor")

@@ -122,9 +122,10 @@ class Attribute(Expr):
 
 @dataclass(eq=False)
 class Element(Expr):
-    """Any one item of a list or mapping."""
+    """Any one item of a list, or with `by_key`, any one value of a mapping too."""
 
     base: Expr
+    by_key: bool = False
 
 
 class Entry(NamedTuple):

@@ -72,8 +72,8 @@ class _Python(Expressions):
                 self.expr(test)
                 self.effect()
             case ast.If(test, body, orelse):
-                self.condition(test)
-                self.branches(partial(self.statements, body), partial(self.statements, orelse))
+                steps = partial(self.statements, body), partial(self.statements, orelse)
+                self.if_else(self.condition(test), *steps)
             case ast.For() | ast.AsyncFor():
                 self.bind(node.target, m.Element(self.expr(node.iter)))
                 self.loop(partial(self.statements, node.body))

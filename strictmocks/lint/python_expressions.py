@@ -21,9 +21,10 @@ class Expressions(Builder):
     def place(self, node: ast.expr | ast.stmt | ast.keyword | ast.ExceptHandler) -> m.Place:
         return m.Place(self.module, node.lineno, node.col_offset)
 
-    def condition(self, test: ast.expr) -> None:
+    def condition(self, test: ast.expr) -> str:
         self.expr(test)
-        self.tested(self.module.lines[test.lineno - 1].partition("if ")[2])
+        self.tested(source := ast.unparse(test))
+        return source
 
     def bind(self, target: ast.expr, value: m.Expr) -> None:
         self.effect()
@@ -86,7 +87,7 @@ class Expressions(Builder):
             case ast.Await(inner):
                 return self.expr(inner)
             case ast.Subscript(base, ast.Name() | ast.Attribute()):
-                return m.Element(self.expr(base))
+                return m.Element(self.expr(base), by_key=True)
             case ast.JoinedStr(values):
                 place = self.place(node)
                 return m.Concat([self.field(value, place) for value in values], place)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import NamedTuple
 
 from strictmocks.lint import model as m
@@ -94,3 +96,28 @@ def literal(text: str, place: m.Place | None) -> Text:
 
 def hole(label: str = "") -> Text:
     return Text((Piece("x", f"{{{label or '...'}}}"),))
+
+
+def entered(function: m.Function, closure: Frame, call: m.Call, caller: Frame) -> Frame:
+    return Frame({**closure.calls, function: (call, caller)}, caller.depth + 1)
+
+
+def is_vague(value: Value) -> bool:
+    return value is m.UNKNOWN or value is m.ABSENT or isinstance(value, Foreign)
+
+
+def own_entry(record: Value, key: str) -> m.Expr | None:
+    """What a record itself, and nothing that it spreads, gives for this key."""
+    if isinstance(record, Bound) and isinstance(record.expr, m.Record):
+        return {entry.key: entry.value for entry in record.expr.entries}.get(key)
+    return None
+
+
+def uncounted(value: Value) -> Value:
+    if isinstance(value, Sequence):
+        return replace(value, is_exact=False)
+    return MURKY if isinstance(value, Text) and not value.is_number else value
+
+
+def few(values: Iterable[Value]) -> Values:
+    return tuple(islice(dict.fromkeys(values), MOST_VALUES)) or NOTHING_KNOWN
