@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from strictmocks.contract.callsite import CallSite
+from strictmocks.server.patches import Diversion
 
 UNNAMED = "unnamed-"  # and a number, for a queue that shares its jobs with none
 
@@ -120,8 +121,8 @@ class Library(ABC):
     def runner(self, queue: Any, processor: Any, opts: Mapping[str, Any]) -> Runner: ...
 
     @abstractmethod
-    def divert(self) -> None:
-        """Patch the library's constructors and workers for a Broker."""
+    def diversions(self) -> list[Diversion]:
+        """What a Broker patches besides the queue's methods: constructors and workers."""
 
     def settings_of(self, queue: Any) -> dict[str, Any]:
         """What another object needs to read this queue's jobs, such as its serializer."""

@@ -27,18 +27,17 @@ def imported() -> list[Library]:
 
 
 def divert(library: Library) -> None:
-    library.divert()
-    for method in library.methods.values():
-        divert_method(library.queue_class, method)
-
-
-def divert_method(owner: type, method: Method) -> None:
-    """Put a spy in front of this method, for the objects that the application builds itself."""
-    patches.divert(owner, method.name, _through_spy(method))
+    patches.install(_diversions(library))
 
 
 @functools.cache
-def _through_spy(method: Method) -> patches.Replacement:
+def _diversions(library: Library) -> list[patches.Diversion]:
+    spies = [spy_before(library.queue_class, method) for method in library.methods.values()]
+    return [*spies, *library.diversions()]
+
+
+def spy_before(owner: type, method: Method) -> patches.Diversion:
+    """Puts a spy in front of this method, for the objects that the application builds itself."""
     library = method.library
 
     def replacement(original: Callable[..., Any], queue: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -53,7 +52,7 @@ def _through_spy(method: Method) -> patches.Replacement:
         )
         return spy.call_from(sys._getframe(2), args, kwargs)
 
-    return replacement
+    return patches.Diversion(owner, method.name, replacement)
 
 
 def _adapter(name: str) -> Library:

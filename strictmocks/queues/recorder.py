@@ -28,17 +28,29 @@ class Recorder:
         self._canned: Any = mock.DEFAULT
         self._last_result: Any = mock.DEFAULT
         self._side_effect: Any = None
+        self._stand_in: Any = None  # what the test assigned in the method's place
+
+    def replace_with(self, stand_in: Any) -> None:
+        """Start afresh, as an assigned mock would. None puts the real method back."""
+        if stand_in is not None:
+            self.reset_mock(return_value=True, side_effect=True)
+        self._stand_in = stand_in
 
     @property
     def return_value(self) -> Any:
         """What was set; or else the last real result; or else a new mock, which is then set."""
+        if isinstance(self._stand_in, mock.Mock):
+            return self._stand_in.return_value
         if self._canned is mock.DEFAULT and self._last_result is mock.DEFAULT:
             self._canned = mock.MagicMock()
         return self._last_result if self._canned is mock.DEFAULT else self._canned
 
     @return_value.setter
     def return_value(self, value: Any) -> None:
-        self._canned = value
+        if isinstance(self._stand_in, mock.Mock):
+            self._stand_in.return_value = value
+        else:
+            self._canned = value
 
     @property
     def side_effect(self) -> Any:

@@ -5,6 +5,7 @@ import inspect
 import sys
 from collections.abc import Callable
 from contextvars import ContextVar
+from dataclasses import dataclass
 from types import FrameType
 from typing import Any
 from unittest import mock
@@ -18,9 +19,6 @@ from strictmocks.queues.recorder import AsyncRecorder, Call, Recorder
 from strictmocks.server.backend import Backend
 
 __tracebackhide__ = True
-
-# While a side effect runs, the calls that it passes on to a spy are listed here.
-_passed_on: ContextVar[list[Recorder] | None] = ContextVar("strictmocks_passed_on", default=None)
 
 
 class Calls:
@@ -50,19 +48,26 @@ class Registry:
         return self._calls[library, name]
 
 
+@dataclass
+class _RunningEffect:
+    recorder: Recorder | None
+    made_the_call: bool = False
+
+
+# A side effect may wrap the very method that it stands in for.
+_running_effect: ContextVar[_RunningEffect | None] = ContextVar("strictmocks_effect", default=None)
+
+
 class Spy(Recorder):
     """One method of one queue object. Its record is shared with the queue's other objects."""
 
-    __slots__ = ("_logs", "_method", "_queue", "_recorders", "stand_in")
+    __slots__ = ("_logs", "_method", "_queue", "_recorders")
 
-    def __init__(self, method: Method, queue: object, calls: Calls, stand_in: Any = None) -> None:
+    def __init__(self, method: Method, queue: object, calls: Calls) -> None:
         self._method = method
         self._queue = queue
-        self.stand_in = stand_in  # what the test assigned in this method's place
         self._logs = [calls, calls.everyone] if calls.everyone else [calls]
         self._recorders = [log.recorder(method.name, method.real) for log in self._logs]
-        if stand_in is not None:
-            self._recorders[:0] = [Recorder(method.name, _signature(method.real))]
         self.__dict__ = self._recorders[0].__dict__
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -72,49 +77,50 @@ class Spy(Recorder):
         return f"<strict {self._method.library.name} method {self._method.name}>"
 
     def call_from(self, caller: FrameType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        method = self._method
+        method, recorders = self._method, self._recorders
         if method.library.is_internal(caller.f_globals.get("__name__", "")):
             return method.real(self._queue, *args, **kwargs)
         call, site = (method.name, args, kwargs), call_site(caller)
-        if (passed_on := _passed_on.get()) is not None:
-            passed_on += self._recorders
-        for recorder in self._recorders:
-            recorder._calls.append(call)
-        for calls in self._logs:
-            calls.log.append(call)
+        if (running := _running_effect.get()) and running.recorder is recorders[0]:
+            running.made_the_call, recorders = True, []
+        else:
+            for calls, recorder in zip(self._logs, recorders, strict=True):
+                calls.log.append(call)
+                recorder._calls.append(call)
         if method.library.is_async:
-            return must_await(method.name, site, lambda: self._run(call, site))
-        return enqueue.run_now(self._run(call, site))
+            return must_await(method.name, site, lambda: self._run(call, site, recorders))
+        return enqueue.run_now(self._run(call, site, recorders))
 
-    async def _run(self, call: Call, site: CallSite) -> Any:
+    async def _run(self, call: Call, site: CallSite, recorders: list[Recorder]) -> Any:
         method, queue, (_, args, kwargs) = self._method, self._queue, call
-        canned, effect = mock.DEFAULT, self.stand_in
-        for recorder in reversed(self._recorders):
+        result, effect = mock.DEFAULT, None
+        for recorder in reversed(recorders):
             recorder._awaits.append(call)
-            canned = canned if recorder._canned is mock.DEFAULT else recorder._canned
-            effect = effect if recorder._side_effect is None else recorder._side_effect
+            result = result if recorder._canned is mock.DEFAULT else recorder._canned
+            for own in (recorder._stand_in, recorder._side_effect):
+                effect = effect if own is None else own
         batch = None
         if method.plan:
             with enqueue.surfacing(site):
                 batch = method.plan(site, queue, *args, **kwargs)
         if effect is not None:
-            passed_on: list[Recorder] = []
-            token = _passed_on.set(passed_on)
+            token = _running_effect.set(running := _RunningEffect(recorders[0]))
             try:
                 outcome = await apply_side_effect(effect, args, kwargs, method.library.is_async)
             finally:
-                _passed_on.reset(token)
-            if any(recorder is self._recorders[-1] for recorder in passed_on):
-                return outcome  # a wrapper made the real call itself
-            canned = canned if outcome is mock.DEFAULT else outcome
+                _running_effect.reset(token)
+                running.recorder = None  # a task that it started has copied the context
+            if running.made_the_call:
+                return outcome
+            result = result if outcome is mock.DEFAULT else outcome
         if batch:
-            result = await enqueue.store(method, queue, batch, site)
+            real = await enqueue.store(method, queue, batch, site)
         else:
-            result = method.real(queue, *args, **kwargs)
-            result = await result if method.library.is_async else result
-        for recorder in self._recorders:
-            recorder._last_result = result
-        return result if canned is mock.DEFAULT else canned
+            real = method.real(queue, *args, **kwargs)
+            real = await real if method.library.is_async else real
+        for recorder in recorders:
+            recorder._last_result = real
+        return real if result is mock.DEFAULT else result
 
 
 class AsyncSpy(Spy, AsyncRecorder):
@@ -131,8 +137,8 @@ class AsyncSpy(Spy, AsyncRecorder):
         return signature.replace(parameters=list(signature.parameters.values())[1:])
 
 
-def spy_on(method: Method, queue: object, calls: Calls, stand_in: Any = None) -> Spy:
-    return (AsyncSpy if method.library.is_async else Spy)(method, queue, calls, stand_in)
+def spy_on(method: Method, queue: object, calls: Calls) -> Spy:
+    return (AsyncSpy if method.library.is_async else Spy)(method, queue, calls)
 
 
 async def apply_side_effect(effect: Any, args: Any, kwargs: Any, is_async: bool) -> Any:

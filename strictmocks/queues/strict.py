@@ -112,15 +112,15 @@ class _Spied:
         )
 
     def __set__(self, queue: "Strict", value: Any) -> None:
-        is_own = isinstance(value, Spy) and value._queue is queue
-        spy = value if is_own else spy_on(self._method, queue, queue._calls, stand_in=value)
-        queue._spies[self._method.name] = spy
+        spy = self.__get__(queue)
+        spy.replace_with(None if value is spy else value)
 
     def __delete__(self, queue: "Strict") -> None:
-        queue._spies.pop(self._method.name, None)
+        self.__set__(queue, None)
 
 
 class Strict(QueueHandle, metaclass=_MockableClass):
+    _is_protocol = False  # asked of every class that has this metaclass
     _library: ClassVar[Library]
     _address: Address | None  # None stands for every queue of the library
     _calls: Calls
@@ -146,7 +146,7 @@ class Strict(QueueHandle, metaclass=_MockableClass):
     def reset_mock(self, *, return_value: bool = False, side_effect: bool = False) -> None:
         """Forget the calls. The jobs stay."""
         self._calls.log.clear()
-        for recorder in (*self._calls.recorders.values(), *self._spies.values()):
+        for recorder in self._calls.recorders.values():
             recorder.reset_mock(return_value=return_value, side_effect=side_effect)
 
     def _attach(self) -> None:

@@ -52,11 +52,14 @@ class Backend(ABC):
         self.links: weakref.WeakKeyDictionary[object, Any] = weakref.WeakKeyDictionary()
         self.pinned: list[tuple[int, bytes]] = []  # locks that a moved clock must not expire
         self.on_advance: list[Callable[[], None]] = []
-        self._own_sessions: dict[int, Session] = {}
         self._companions: dict[Callable[[Backend], object], object] = {}
 
     @abstractmethod
     def open_session(self, db: int, protocol: int) -> Session: ...
+
+    @abstractmethod
+    def own_session(self, db: int) -> Session:
+        """A RESP2 session for one prompt command, under the lock."""
 
     @abstractmethod
     def reset(self) -> None:
@@ -73,9 +76,7 @@ class Backend(ABC):
     def call(self, db: int, *words: str | bytes) -> Any:
         """Run one command on strictmocks' own behalf, and give its RESP2 reply."""
         with LOCK:
-            if db not in self._own_sessions:
-                self._own_sessions[db] = self.open_session(db, 2)
-            session = self._own_sessions[db]
+            session = self.own_session(db)
             session.send([word if isinstance(word, bytes) else word.encode() for word in words])
             reply = session.take()
         if isinstance(reply, Exception):

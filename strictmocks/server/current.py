@@ -5,6 +5,7 @@ from contextvars import ContextVar
 
 from strictmocks.contract import scopes, settings
 from strictmocks.server.backend import LOCK, Backend
+from strictmocks.server.local import LocalBackend
 
 brokers: list[Backend] = []
 
@@ -15,11 +16,11 @@ _of_tests: dict[scopes.Scope | None, Backend] = {}
 
 
 def new_backend(url: str | None = None) -> Backend:
-    from strictmocks.server.local import LocalBackend
-    from strictmocks.server.remote import RemoteBackend
+    if url := url or settings.run.redis_url:
+        from strictmocks.server.remote import RemoteBackend  # which imports this module
 
-    url = url or settings.run.redis_url
-    return RemoteBackend(url) if url else LocalBackend()
+        return RemoteBackend(url)
+    return LocalBackend()
 
 
 def broker_backend() -> Backend | None:

@@ -8,6 +8,7 @@ its items in `_dict`, and on the Lua sandbox. Every data structure and command i
 import functools
 import hashlib
 import itertools
+import time
 from collections import deque
 from collections.abc import Callable
 from typing import Any
@@ -36,6 +37,16 @@ import redis
 # Attempts a blocked command again; given True, times it out. None means that it still waits.
 Retry = Callable[[bool], Any]
 
+_PLAIN = (int, bytes, type(None))
+_stream_options: dict[tuple[bytes, ...], Any] = {}
+_preloaded: dict[bytes, bytes] = {}
+
+
+def preload(script: bytes) -> bytes:
+    """Have every new server know this script, and give its SHA-1."""
+    _preloaded[_sha(script)] = script
+    return _sha(script)
+
 
 class _Database(Database):
     """The hot lookups, without raising KeyError or waking threads that never wait here."""
@@ -51,6 +62,9 @@ class _Database(Database):
         if self._watches:
             super().notify_watch(key)
 
+    def wake_all(self) -> None:
+        """Blocked commands are retried by their backend."""
+
 
 class _Databases(dict[int, Database]):
     def __init__(self, server: FakeServer) -> None:
@@ -65,6 +79,7 @@ class Server(FakeServer):
     def __init__(self) -> None:
         super().__init__(version=(7, 4))
         self.dbs = _Databases(self)
+        self.script_cache = dict(_preloaded)
 
     def keep_alive(self, db: int, key: bytes, until: float) -> None:
         item = self.dbs[db]._dict.get(key)
@@ -83,7 +98,26 @@ class Commands(FakeSocket):
         self.on_reply: Callable[[], object] | None = None
 
     def execute(self, command: list[bytes]) -> None:
-        self._process_command(command)
+        plan = (
+            _evalsha
+            if command[0] == b"EVALSHA" and command[2:]
+            else _plan(command[0], len(command) - 1)
+        )
+        if plan is None or self._transaction is not None or self._is_observed():
+            self._process_command(command)
+            return
+        self._db.time = time.time()
+        try:
+            result = plan(self, command)
+        except SimpleError as error:
+            result = error
+        if isinstance(result, NoResponse):  # it blocked
+            return
+        if type(result) not in _PLAIN:
+            result = self._decode_result(
+                convert_to_resp2(result) if self._resp_version == 2 else result
+            )
+        self.put_response(result)
 
     def resume_blocked(self, *, timed_out: bool) -> None:
         assert self.blocked is not None
@@ -97,8 +131,8 @@ class Commands(FakeSocket):
                 result = convert_to_resp2(result)
             self.put_response(self._decode_result(result))
 
-    def disconnect(self) -> None:
-        self.kill()
+    def point_at(self, server: Server, db: int) -> None:
+        self._server, self._db_num, self._db = server, db, server.dbs[db]
 
     def put_response(self, msg: Any) -> None:
         self.replies.append(msg)
@@ -132,10 +166,20 @@ class Commands(FakeSocket):
         items = list(itertools.islice(matches, offset, stop)) if offset >= 0 else []
         return self._apply_withscores(items, scores)
 
+    def _parse_add_trim_args(self, args: tuple[bytes, ...], xadd: bool) -> Any:
+        # Every add writes two events, whose options are always the same.
+        options = args[: args.index(b"*") + 1] if xadd and b"*" in (args[:1] + args[3:4]) else None
+        if options is None:
+            return super()._parse_add_trim_args(args, xadd)
+        if options not in _stream_options:
+            _stream_options[options] = super()._parse_add_trim_args(args, xadd)
+        return _stream_options[options]
+
     def eval(self, script: bytes, numkeys: int, *words: bytes) -> Any:
         self._check_numkeys(numkeys, words)
         self._server.script_cache[_sha(script)] = script
         self._script_resp = 2
+        self._may_plan = not (self._script_read_only or self._is_observed())
         try:
             reply = _lua().run(script, words[:numkeys], words[numkeys:], self._call_from_script)
         finally:
@@ -143,18 +187,14 @@ class Commands(FakeSocket):
         return _to_fakeredis(reply)
 
     def _call_from_script(self, command: list[bytes]) -> object:
-        plan = _plan(command[0], len(command) - 1) if command else None
+        plan = command and self._may_plan and _plan(command[0], len(command) - 1)
         try:
-            if plan is None or self._script_read_only or self._is_observed():
-                result = self._call_generally(command)
-            else:
-                result = plan(self, command)
+            result = plan(self, command) if plan else self._call_generally(command)
         except SimpleError as error:
             result = error
-        kind = type(result)
-        if kind is int or kind is bytes or result is None:
+        if type(result) in _PLAIN:
             return result
-        if kind is SimpleString:
+        if type(result) is SimpleString:
             return Status(result.value)
         return (
             Failure(result.value) if isinstance(result, SimpleError) else convert_to_resp2(result)
@@ -173,7 +213,7 @@ class Commands(FakeSocket):
 
 @functools.lru_cache(maxsize=1024)
 def _plan(name: bytes, count: int) -> Callable[[Commands, list[bytes]], Any] | None:
-    """A script's call with its signature worked out once. None leaves it to fakeredis."""
+    """A command with its signature worked out once. None leaves it to fakeredis."""
     signature = SUPPORTED_COMMANDS.get(name.decode("latin-1").lower())
     if signature is None or signature.flags - {_msgs.FLAG_LEAVE_EMPTY_VAL} or count > 32:
         return None
@@ -186,6 +226,8 @@ def _plan(name: bytes, count: int) -> Callable[[Commands, list[bytes]], Any] | N
     decoders = [
         (at, k.decode) for at, k in enumerate(kinds) if k is not bytes and type(k) is not Key
     ]
+    if not keys:  # these may block, or change the connection
+        return None
     method = getattr(Commands, signature.func_name)
     remove_empty = not signature.flags
 
@@ -203,15 +245,25 @@ def _plan(name: bytes, count: int) -> Callable[[Commands, list[bytes]], Any] | N
             elif key.type_ is not None and type(item.value) is not key.type_:
                 return commands._call_generally(command)
             args[at] = CommandItem(args[at], db, item, default)
-            items.append(args[at])
+            items.append((args[at], item))
         try:
             return method(commands, *args)
         finally:
-            for item in items:
-                if item._modified:
-                    item.writeback(remove_empty)
+            for view, item in items:
+                if view._modified and not _changed_in_place(view, item):
+                    view.writeback(remove_empty)
 
     return call
+
+
+def _changed_in_place(view: Any, item: Any) -> bool:
+    """Whether writing back would do nothing: a live container gained or lost an element."""
+    is_same = item is not None and view._value is item.value and not view._expireat_modified
+    return is_same and bool(view._value) and not view.db._watches
+
+
+def _evalsha(commands: Commands, command: list[bytes]) -> Any:
+    return commands.evalsha(*command[1:])
 
 
 @functools.cache

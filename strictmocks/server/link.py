@@ -21,10 +21,11 @@ class Link:
     def __init__(self, session: Session, encoder: Any) -> None:
         self.session = session
         self._encoder = encoder
+        self._codec = encoder.encoding, encoder.encoding_errors
 
     def send(self, args: Iterable[Any]) -> None:
-        encode = self._encoder.encode
-        name, *rest = (word if type(word) is bytes else bytes(encode(word)) for word in args)
+        encode, codec = self._encoder.encode, self._codec
+        name, *rest = [w.encode(*codec) if type(w) is str else bytes(encode(w)) for w in args]
         command = name.split() + rest  # redis-py names some commands in two words
         if name == b"EVALSHA" and (check := script_checks.get(rest[0])):
             check(rest[2 + int(rest[1]) :])
@@ -40,7 +41,7 @@ class Link:
 
     def _decode(self, reply: Any) -> Any:
         if type(reply) is bytes:
-            return reply.decode(self._encoder.encoding, self._encoder.encoding_errors)
+            return reply.decode(*self._codec)
         if isinstance(reply, list):
             return [self._decode(item) for item in reply]
         if isinstance(reply, dict):

@@ -1,5 +1,6 @@
 """The in-process Redis."""
 
+import functools
 import time
 from collections import deque
 from collections.abc import Callable
@@ -22,6 +23,11 @@ class LocalBackend(Backend):
         with LOCK:
             return LocalSession(self, Commands(self.server, db, protocol))
 
+    def own_session(self, db: int) -> "LocalSession":
+        commands = _spare_commands()
+        commands.point_at(self.server, db)
+        return LocalSession(self, commands)
+
     def reset(self) -> None:
         self.call(0, "FLUSHALL")
 
@@ -38,6 +44,12 @@ class LocalBackend(Backend):
             for session in list(self.blocked):
                 if any(word.endswith(suffix) for word in session.last_command):
                     session.resume(timed_out=True)
+
+
+@functools.cache
+def _spare_commands() -> Commands:
+    """Serves every backend in turn, since building one costs as much as an add."""
+    return Commands(Server(), 0, 2)
 
 
 class LocalSession:
@@ -93,7 +105,7 @@ class LocalSession:
     def close(self) -> None:
         with LOCK:
             self._backend.blocked.pop(self, None)
-            self._commands.disconnect()
+            self._commands.kill()
 
     def resume(self, *, timed_out: bool) -> None:
         if self in self._backend.blocked:

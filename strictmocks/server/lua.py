@@ -67,6 +67,8 @@ class LuaHost:
         except TypeError:
             return b"ERR Lua redis lib command arguments must be strings or integers", b"err"
         reply = self._run_command(command)
+        if type(reply) is int or type(reply) is bytes:
+            return reply
         if type(reply) is Status:
             return reply.text, b"ok"
         if type(reply) is Failure:

@@ -1,45 +1,64 @@
 """Patches that act only for a Broker, and stay in place until the last holder lets go."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from strictmocks.server.backend import LOCK
 from strictmocks.server.current import broker_backend
 
-# Called as `replacement(original, self, *args, **kwargs)`.
+__tracebackhide__ = True
+
+# Called as `replacement(original, *args, **kwargs)`.
 Replacement = Callable[..., Any]
 
-_installed: dict[tuple[object, str], tuple[object, object]] = {}
+_installed: list["Diversion"] = []
 _holders = 0
 
 
-def install(owner: Any, name: str, patched: object) -> None:
-    if (owner, name) not in _installed:
-        _installed[owner, name] = vars(owner)[name], patched
-        setattr(owner, name, patched)
+class Diversion:
+    """Inside a Broker, sends a function or property that `owner` defines to `replacement`.
+
+    Build each once: a Broker installs over a hundred, in every test.
+    """
+
+    __slots__ = ("members", "name", "original", "owner", "patched", "replacement")
+
+    def __init__(self, owner: Any, name: str, replacement: Replacement) -> None:
+        self.owner, self.name, self.replacement = owner, name, replacement
+        self.members = vars(owner)
+        self.original: object = None
+        self.patched: object = None
+
+    def rebuild(self) -> bool:
+        """Wrap what is there now. False for a mock that the test put there, which stays."""
+        found = self.members.get(self.name)
+        if found is self.patched or not hasattr(type(found), "__get__"):
+            return False
+        patched: Any = property(self._wrap(found.fget)) if isinstance(found, property) else None
+        self.original, self.patched = found, patched or self._wrap(found)
+        return True
+
+    def _wrap(self, original: Any) -> Callable[..., Any]:
+        replacement = self.replacement
+
+        @functools.wraps(original)
+        def diverted(*args: Any, **kwargs: Any) -> Any:
+            if broker_backend() is None:
+                return original(*args, **kwargs)
+            return replacement(original, *args, **kwargs)
+
+        return diverted
 
 
-def divert(owner: Any, name: str, replacement: Replacement) -> None:
-    """Send a method or property that `owner` itself defines to `replacement`, inside a Broker."""
-    original = vars(owner).get(name)
-    if isinstance(original, property):
-        install(owner, name, property(_diverted(original.fget, replacement)))
-    elif hasattr(type(original), "__get__"):  # anything else is a mock that the test put there
-        install(owner, name, _diverted(original, replacement))
-
-
-@functools.lru_cache(maxsize=1024)
-def _diverted(original: Any, replacement: Replacement) -> Callable[..., Any]:
-    @functools.wraps(original)
-    def method(*args: Any, **kwargs: Any) -> Any:
-        __tracebackhide__ = True
-        if broker_backend() is None:
-            return original(*args, **kwargs)
-        return replacement(original, *args, **kwargs)
-
-    return method
+def install(diversions: Iterable[Diversion]) -> None:
+    with LOCK:
+        for each in diversions:
+            is_current = each.patched is not None and each.members.get(each.name) is each.original
+            if is_current or each.rebuild():
+                setattr(each.owner, each.name, each.patched)
+                _installed.append(each)
 
 
 def hold() -> None:
@@ -52,10 +71,11 @@ def release() -> None:
     global _holders
     with LOCK:
         _holders -= 1
-        while _installed and not _holders:
-            (owner, name), (original, patched) = _installed.popitem()
-            if vars(owner).get(name) is patched:
-                setattr(owner, name, original)
+        if not _holders:
+            for each in _installed:
+                if each.members.get(each.name) is each.patched:
+                    setattr(each.owner, each.name, each.original)
+            _installed.clear()
 
 
 @contextmanager

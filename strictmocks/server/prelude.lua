@@ -60,6 +60,8 @@ local function encode(value)
   return "{" .. concat(parts, ",") .. "}"
 end
 
+collectgarbage("setpause", 400)  -- the heap is small, and every call makes garbage
+
 bit = bit_library
 cjson = {encode = encode, decode = host.decode_json, null = null}
 cmsgpack = {pack = host.pack, unpack = host.unpack}
@@ -74,24 +76,23 @@ redis = {
   LOG_DEBUG = 0, LOG_VERBOSE = 1, LOG_NOTICE = 2, LOG_WARNING = 3,
 }
 
-local globals = _G
-local script_globals = setmetatable({}, {
+local globals = setmetatable({}, {
   __index = function(_, name)
-    local value = globals[name]
-    if value == nil then
-      error("Script attempted to access nonexistent global variable '" .. tostring(name) .. "'", 2)
-    end
-    return value
+    error("Script attempted to access nonexistent global variable '" .. tostring(name) .. "'", 2)
   end,
+})
+for name, value in pairs(_G) do globals[name] = value end
+local read_only_globals = setmetatable({}, {
+  __index = globals,
   __newindex = function() error("Attempt to modify a readonly table", 2) end,
 })
 
 return function(source)
   local body, problem = loadstring(source, "@user_script")
   if not body then error("Error compiling script (new function): " .. problem, 0) end
-  setfenv(body, script_globals)
+  setfenv(body, read_only_globals)
   return function(keys, argv)
-    KEYS, ARGV = keys, argv
+    globals.KEYS, globals.ARGV = keys, argv
     return (body())
   end
 end

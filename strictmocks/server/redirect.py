@@ -7,7 +7,7 @@ already connected, are covered, and their real sockets are never touched.
 import functools
 import inspect
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NoReturn, TypeVar
 
 import redis.asyncio.cluster
@@ -18,6 +18,7 @@ import redis.connection
 from strictmocks.contract.enforce import must_surface
 from strictmocks.contract.errors import UsageError
 from strictmocks.server import patches, transport
+from strictmocks.server.patches import Diversion
 
 T = TypeVar("T")
 
@@ -31,30 +32,42 @@ def leave_alone(connection: T) -> T:
 
 
 def install() -> None:
-    patches.divert(redis.Redis, "execute_command", _instead(transport.SyncClient.execute_command))
-    patches.divert(
-        redis.asyncio.Redis, "execute_command", _instead(transport.AsyncClient.execute_command)
-    )
+    patches.install(_for_clients())
     for module, stand_in in (
         (redis.connection, transport.SyncConnection),
         (redis.asyncio.connection, transport.AsyncConnection),
     ):
-        replacements = _replacements(stand_in)
-        patches.divert(module.ConnectionPool, "disconnect", _hang_up_first)
-        # Sentinel's connections, and fakeredis's, have network methods of their own.
-        for cls in _with_subclasses(module.AbstractConnection):
-            if not issubclass(cls, stand_in):
-                for name in replacements.keys() & vars(cls).keys():
-                    patches.divert(cls, name, replacements[name])
-    for cls, name in (
-        (redis.cluster.RedisCluster, "__init__"),
-        (redis.cluster.RedisCluster, "execute_command"),
-        (redis.cluster.ClusterPipeline, "execute"),
-        (redis.asyncio.cluster.RedisCluster, "initialize"),
-        (redis.asyncio.cluster.RedisCluster, "execute_command"),
-        (redis.asyncio.cluster.ClusterPipeline, "execute"),
-    ):
-        patches.divert(cls, name, refuse_cluster)
+        patches.install(_for_connections(stand_in, *_family(module.AbstractConnection)))
+
+
+@functools.cache
+def _for_clients() -> list[Diversion]:
+    sync, asynchronous = transport.SyncClient, transport.AsyncClient
+    return [
+        Diversion(redis.Redis, "execute_command", _instead(sync.execute_command)),
+        Diversion(redis.asyncio.Redis, "execute_command", _instead(asynchronous.execute_command)),
+        Diversion(redis.ConnectionPool, "disconnect", _hang_up_first),
+        Diversion(redis.asyncio.ConnectionPool, "disconnect", _hang_up_first),
+        Diversion(redis.cluster.RedisCluster, "__init__", refuse_cluster),
+        Diversion(redis.cluster.RedisCluster, "execute_command", refuse_cluster),
+        Diversion(redis.cluster.ClusterPipeline, "execute", refuse_cluster),
+        Diversion(redis.asyncio.cluster.RedisCluster, "initialize", refuse_cluster),
+        Diversion(redis.asyncio.cluster.RedisCluster, "execute_command", refuse_cluster),
+        Diversion(redis.asyncio.cluster.ClusterPipeline, "execute", refuse_cluster),
+    ]
+
+
+@functools.cache
+def _for_connections(stand_in: type, *family: type) -> list[Diversion]:
+    """Sentinel's connections, and fakeredis's, have network methods of their own."""
+    bases = {base for cls in family if stand_in not in cls.__mro__ for base in cls.__mro__}
+    return [diversion for base in bases for diversion in _for_class(stand_in, base)]
+
+
+@functools.cache
+def _for_class(stand_in: type, cls: type) -> list[Diversion]:
+    replacements = _replacements(stand_in)
+    return [Diversion(cls, name, replacements[name]) for name in replacements if name in vars(cls)]
 
 
 def refuse(what: str, fix: str) -> NoReturn:
@@ -69,18 +82,16 @@ def refuse_cluster(*args: object, **kwargs: object) -> NoReturn:
     refuse("a Redis Cluster client", "give the application a plain redis.Redis in tests")
 
 
-@functools.cache
 def _replacements(stand_in: type) -> dict[str, patches.Replacement]:
     methods = inspect.getmembers(stand_in, inspect.isfunction)
-    return {
-        **{name: _instead(method) for name, method in methods},
+    special: dict[str, patches.Replacement] = {
         "disconnect": _hang_up_first,
         "is_connected": _is_connected,
         "_connect": _instead(lambda self: refuse(repr(self), "use it through a redis.Redis")),
     }
+    return {name: _instead(method) for name, method in methods} | special
 
 
-@functools.cache
 def _instead(method: Callable[..., Any]) -> patches.Replacement:
     def replacement(
         original: Callable[..., Any], self: object, /, *args: Any, **kwargs: Any
@@ -99,7 +110,8 @@ def _is_connected(original: Callable[..., Any], self: object) -> bool:
     return transport.is_linked(self) or original(self)
 
 
-def _with_subclasses(cls: Any) -> Iterator[type]:
-    yield cls
-    for subclass in cls.__subclasses__():
-        yield from _with_subclasses(subclass)
+def _family(cls: type) -> list[type]:
+    family = [cls]
+    for member in family:
+        family += member.__subclasses__()
+    return family

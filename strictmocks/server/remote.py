@@ -50,6 +50,9 @@ class RemoteBackend(Backend):
         self._sessions.append(session := RemoteSession(self, self._connect(protocol)))
         return session
 
+    def own_session(self, db: int) -> "RemoteSession":
+        return RemoteSession(self, self._admin)
+
     def reset(self) -> None:
         cursor, namespaces = b"0", tuple(self._namespaces)
         while True:

@@ -13,7 +13,8 @@ from strictmocks.queues.arq.internals import ArqRedis, Job, Worker
 from strictmocks.queues.arq.rules import OPTIONS
 from strictmocks.queues.journal import current_journal
 from strictmocks.queues.strict import AsyncStrict
-from strictmocks.server import clients, patches, transport
+from strictmocks.server import clients, transport
+from strictmocks.server.patches import Diversion
 
 __tracebackhide__ = True
 
@@ -56,8 +57,8 @@ class Arq(Library):
     def is_named(self, job: JobRecord, name: Any) -> bool:
         return bool((name.__qualname__ if inspect.isroutine(name) else name) == job.name)
 
-    def divert(self) -> None:
-        patches.divert(Worker, "main", workers.main)
+    def diversions(self) -> list[Diversion]:
+        return [Diversion(Worker, "main", workers.main)]
 
     def _plan(self, site: CallSite, pool: Any, /, *args: Any, **kwargs: Any) -> Batch:
         return batches.Enqueue(site, pool, self.address(pool), *args, **kwargs)

@@ -52,7 +52,7 @@ class ArqRunner(Runner):
             await self._worker.on_shutdown(self._worker.ctx)
 
     async def run_next(self) -> Attempt | None:
-        now, skipped = str(int(time.time() * 1000)), 0
+        now, skipped = str(round(time.time() * 1000)), 0
         while ids := self._ask("ZRANGEBYSCORE", "-inf", now, "LIMIT", str(skipped), "1"):
             if attempt := await self._run(ids[0].decode()):
                 return attempt
@@ -82,7 +82,7 @@ class ArqRunner(Runner):
         raise UsageError(f"cannot finish the job {job_id!r}, which is running")
 
     def next_due(self) -> float | None:
-        now = int(time.time() * 1000)
+        now = round(time.time() * 1000)
         first = self._ask("ZRANGEBYSCORE", str(now), "+inf", "WITHSCORES", "LIMIT", "0", "1")
         return (float(first[1]) - now + 1) / 1000 if first else None
 

@@ -56,7 +56,8 @@ class _Adds(Batch):
 def plan_add(site: CallSite, queue: Any, /, name: str, data: Any, opts: Any = None) -> Batch:
     address = keys.address_of(queue)
     merged = {**queue.jobsOpts, **(opts or {})}
-    refuse(job_rules.check_add(name, data, merged, has_strategy=_has_strategy(queue)), site)
+    if merged:
+        refuse(job_rules.check_add(name, data, merged, has_strategy=_has_strategy(queue)), site)
     jobs = [_record(address, site, name, data, merged)]
     return _Adds(jobs, (name, data) if opts is None else (name, data, opts), lambda job: [job.id])
 
@@ -152,4 +153,4 @@ def _as_holder(earlier: JobRecord, job: JobRecord) -> Holder:
 
 
 def _has_strategy(queue: Any) -> bool:
-    return "settings" in queue.opts or keys.address_of(queue) in keys.with_strategy()
+    return "settings" in queue.opts or keys.address_of(queue) in keys.traits().with_strategy

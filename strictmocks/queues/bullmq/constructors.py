@@ -49,7 +49,7 @@ def build_worker(real: Callable[..., None], worker: Any, /, *args: Any, **kwargs
     given = dict(zip(("name", "processor", "opts"), args, strict=False), **kwargs)
     _build(real, worker, args, kwargs, job_rules.check_worker, given)
     if "settings" in worker.opts:
-        keys.with_strategy().add(keys.address_of(worker))
+        keys.traits().with_strategy.add(keys.address_of(worker))
 
 
 def build_flow_producer(

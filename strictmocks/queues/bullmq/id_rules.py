@@ -18,7 +18,7 @@ _KEY_SUFFIXES = (":lock", ":logs", ":dependencies", ":processed", ":failed", ":u
 _SHORT_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,20}")
 
 _ZERO = "JobId cannot be '0' or start with '0:'"
-_USE_JOB_ID = 'build it with hyphens, as job_id("label", value) does.'
+_USE_JOB_ID = 'join its parts with hyphens. In Python, job_id("label", value) does.'
 NODE_ONLY = "Node's BullMQ refuses this; the Python client does not check it."
 
 
@@ -51,7 +51,7 @@ def check_custom_id(job_id: object) -> Iterator[Breach]:
         return
     if reads_as_integer(job_id):
         detail = f"The job id is {job_id!r}. {NODE_ONLY} It can collide with an automatic id."
-        fix = 'give it a label, as job_id("label", value) does.'
+        fix = 'give it a label, as in "label-123".'
         yield Breach("integer-id", "Custom Id cannot be integers", detail, fix)
     if job_id.count(":") not in (0, 2):
         detail = f"The job id is {job_id!r}. {NODE_ONLY}"
@@ -94,7 +94,7 @@ def _check_type(job_id: object) -> Iterator[Breach]:
             f"The job id must be a string, not {type(job_id).__name__}",
             f"The job id is {job_id!r}. Node's BullMQ refuses it. The Python client raises on some"
             " types, and loses the payload of a long integer.",
-            'pass job_id("label", value).',
+            'pass text, such as "label-123".',
         )
 
 

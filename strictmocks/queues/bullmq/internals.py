@@ -7,7 +7,6 @@ are read by `loadScript`, or in early versions by `Scripts.getScript`. A Worker 
 
 import asyncio
 import functools
-import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +16,7 @@ from unittest.mock import NonCallableMock
 from strictmocks.contract.errors import MissingDependency
 from strictmocks.contract.extras import require
 from strictmocks.server.backend import LOCK
+from strictmocks.server.fakeredis_adapter import preload
 
 _OLDEST, _NEWEST_MAJOR = (2, 15), 3
 
@@ -46,22 +46,24 @@ RedisConnection: Any = redis_connection.RedisConnection
 init_queue, init_worker, process_job = Queue.__init__, Worker.__init__, Worker.processJob
 
 _COMMANDS = Path(redis_connection.__file__).parent / "commands"
-_read = functools.cache(lambda name: (_COMMANDS / name).read_text("utf-8"))
-
-# As (owner, name, replacement): every constructor reads some 35 files otherwise.
-SCRIPT_READER: tuple[Any, str, Any] = (
-    (redis_connection, "loadScript", _read)
+SCRIPT_READER: tuple[Any, str] = (
+    (redis_connection, "loadScript")
     if hasattr(redis_connection, "loadScript")
-    else (Scripts, "getScript", staticmethod(_read))
+    else (Scripts, "getScript")
 )
+
+
+def read_script(*args: Any) -> str:
+    """Stands in for either reader: every constructor reads some 35 files otherwise."""
+    return _load(args[-1])[0]
 
 
 @contextmanager
 def scripts_from_cache() -> Iterator[None]:
-    owner, name, cached = SCRIPT_READER
+    owner, name = SCRIPT_READER
     with LOCK:
         original = vars(owner)[name]
-        setattr(owner, name, cached)
+        setattr(owner, name, read_script)
         try:
             yield
         finally:
@@ -69,8 +71,13 @@ def scripts_from_cache() -> Iterator[None]:
 
 
 def script_sha(name: str) -> bytes:
-    source = _read(next(_COMMANDS.glob(f"{name}-*.lua")).name)
-    return hashlib.sha1(source.encode()).hexdigest().encode()
+    return _load(next(_COMMANDS.glob(f"{name}-*.lua")).name)[1]
+
+
+@functools.cache
+def _load(file_name: str) -> tuple[str, bytes]:
+    source = (_COMMANDS / file_name).read_text("utf-8")
+    return source, preload(source.encode())
 
 
 def tasks_of(worker: Any) -> list["asyncio.Future[Any]"]:

@@ -4,12 +4,23 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from strictmocks.contract import scopes
 from strictmocks.queues.adapter import Address, JobRecord
 from strictmocks.queues.journal import Holder
 from strictmocks.server.backend import Backend
 from strictmocks.server.current import current_backend
 from strictmocks.server.transport import database_of
+
+
+class Traits:
+    """What has been learnt about one backend's queues."""
+
+    def __init__(self, backend: Backend) -> None:
+        self.with_strategy: set[Address] = set()  # a worker has its own backoff strategy
+        self.numbered: set[Address] = set()  # a custom id is all digits, like an automatic one
+
+
+def traits() -> Traits:
+    return current_backend().companion(Traits)
 
 
 def address_of(queue: Any) -> Address:
@@ -29,15 +40,6 @@ def ask(address: Address, command: str, suffix: object, *args: str | bytes) -> A
     return current_backend().call(address.db, command, key(address, suffix), *args)
 
 
-def with_strategy() -> set[Address]:
-    """The queues whose worker has a backoff strategy of its own."""
-    return current_backend().companion(_no_addresses)
-
-
-def _no_addresses(backend: Backend) -> set[Address]:
-    return set()
-
-
 def parent_exists(address: Address, parent: Mapping[str, Any]) -> bool:
     return bool(
         current_backend().call(address.db, "EXISTS", f"{parent.get('queue')}:{parent.get('id')}")
@@ -54,21 +56,18 @@ def deduplication_keeper(job: JobRecord) -> str | None:
 def holders(jobs: list[JobRecord]) -> dict[tuple[JobRecord, str], Holder]:
     """For each job, those that already have an id that it may get."""
     found = {}
-    may_collide = any(not job.id for job in jobs) and _integer_ids_are_allowed()
+    numbered = traits().numbered
+    numbered.update(job.address for job in jobs if job.id and str(job.id).isdigit())
     counters: dict[Address, int] = {}
     for job in jobs:
         job_id = str(job.id or "")
-        if may_collide:  # each add takes a number, whether or not it has an id of its own
+        if job.address in numbered:  # each add takes a number, even one with its own id
             address = job.address
             counters[address] = (counters.get(address) or int(ask(address, "GET", "id") or 0)) + 1
             job_id = job_id or str(counters[address])
         if job_id and ask(job.address, "TYPE", job_id) == b"hash":
             found[job, job_id] = _holder(job, job_id)
     return found
-
-
-def _integer_ids_are_allowed() -> bool:
-    return scopes.is_allowed("integer-id") or scopes.is_allowed("id-type")
 
 
 def _holder(job: JobRecord, job_id: str) -> Holder:

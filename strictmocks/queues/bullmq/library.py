@@ -13,7 +13,8 @@ from strictmocks.queues.bullmq.internals import FlowProducer, Job, Queue, Worker
 from strictmocks.queues.bullmq.options import NODE_JOB_OPTIONS
 from strictmocks.queues.bullmq.value_rules import check_values
 from strictmocks.queues.strict import AsyncStrict, unique_name
-from strictmocks.server import link, patches
+from strictmocks.server import link
+from strictmocks.server.patches import Diversion
 
 __tracebackhide__ = True
 
@@ -60,18 +61,19 @@ class BullMQ(Library):
     def runner(self, queue: Any, processor: Any, opts: Mapping[str, Any]) -> Runner:
         return workers.BullRunner(queue, processor, opts)
 
-    def divert(self) -> None:
-        patches.install(*internals.SCRIPT_READER)
-        patches.divert(Queue, "__init__", constructors.build_queue)
-        patches.divert(Worker, "__init__", constructors.build_worker)
-        patches.divert(Worker, "run", workers.run)
-        patches.divert(Worker, "processJob", workers.supervise_job)
-        patches.divert(Worker, "close", workers.close)
-        patches.divert(FlowProducer, "__init__", constructors.build_flow_producer)
-        for method in self._flow_methods:
-            libraries.divert_method(FlowProducer, method)
-        if internals.QueueEvents:
-            patches.divert(internals.QueueEvents, "run", workers.run)
+    def diversions(self) -> list[Diversion]:
+        events = internals.QueueEvents
+        return [
+            Diversion(*internals.SCRIPT_READER, lambda real, *args: internals.read_script(*args)),
+            Diversion(Queue, "__init__", constructors.build_queue),
+            Diversion(Worker, "__init__", constructors.build_worker),
+            Diversion(Worker, "run", workers.run),
+            Diversion(Worker, "processJob", workers.supervise_job),
+            Diversion(Worker, "close", workers.close),
+            Diversion(FlowProducer, "__init__", constructors.build_flow_producer),
+            *(libraries.spy_before(FlowProducer, method) for method in self._flow_methods),
+            *([Diversion(events, "run", workers.run)] if events else []),
+        ]
 
 
 LIBRARY = BullMQ()

@@ -13,7 +13,8 @@ from strictmocks.queues.journal import current_journal
 from strictmocks.queues.rq import batches, internals, workers
 from strictmocks.queues.rq.internals import Queue
 from strictmocks.queues.strict import Strict, failure, unique_name
-from strictmocks.server import clients, patches
+from strictmocks.server import clients
+from strictmocks.server.patches import Diversion
 from strictmocks.server.transport import database_of
 
 __tracebackhide__ = True
@@ -60,11 +61,13 @@ class RQ(Library):
             name = internals.resolve_function_reference(name)[1]
         return bool(name == job.name) or job.name.endswith(f".{name}")
 
-    def divert(self) -> None:
-        patches.divert(Queue, "__init__", _build_queue)
-        patches.divert(internals.BaseWorker, "work", workers.work)
-        patches.divert(internals.Worker, "execute_job", workers.execute_in_process)
-        patches.divert(internals.RQScheduler, "start", workers.refuse_scheduler_process)
+    def diversions(self) -> list[Diversion]:
+        return [
+            Diversion(Queue, "__init__", _build_queue),
+            Diversion(internals.BaseWorker, "work", workers.work),
+            Diversion(internals.Worker, "execute_job", workers.execute_in_process),
+            Diversion(internals.RQScheduler, "start", workers.refuse_scheduler_process),
+        ]
 
 
 LIBRARY = RQ()
