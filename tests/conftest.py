@@ -1,3 +1,5 @@
+from importlib.util import find_spec
+
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -8,3 +10,6 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# arq and bullmq need different versions of redis-py, so noxfile.py tests each in its own place.
+collect_ignore = [f"queues/{name}" for name in ("bullmq", "rq", "arq") if not find_spec(name)]

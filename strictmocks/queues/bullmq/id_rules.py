@@ -16,9 +16,11 @@ _KEY_SUFFIXES = (":lock", ":logs", ":dependencies", ":processed", ":failed", ":u
 
 # JavaScript prints 22 digits or more with an exponent, so those never come back unchanged.
 _SHORT_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,20}")
+_NEGATIVE = re.compile(r"\s*-(Infinity|(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?)\s*", re.ASCII)
 
 _ZERO = "JobId cannot be '0' or start with '0:'"
 _USE_JOB_ID = 'join its parts with hyphens. In Python, job_id("label", value) does.'
+_ADD_A_LABEL = 'give it a label, as in "label-123".'
 NODE_ONLY = "Node's BullMQ refuses this; the Python client does not check it."
 
 
@@ -33,6 +35,7 @@ def check_job_id(job_id: object) -> Iterator[Breach]:
     """Every breach in the id of a single add, in the order that Node would find them."""
     yield from check_before_add(job_id)
     yield from check_custom_id(job_id)
+    yield from check_after_add(job_id)
     yield from check_reserved(job_id)
 
 
@@ -51,11 +54,18 @@ def check_custom_id(job_id: object) -> Iterator[Breach]:
         return
     if reads_as_integer(job_id):
         detail = f"The job id is {job_id!r}. {NODE_ONLY} It can collide with an automatic id."
-        fix = 'give it a label, as in "label-123".'
-        yield Breach("integer-id", "Custom Id cannot be integers", detail, fix)
+        yield Breach("integer-id", "Custom Id cannot be integers", detail, _ADD_A_LABEL)
     if job_id.count(":") not in (0, 2):
         detail = f"The job id is {job_id!r}. {NODE_ONLY}"
         yield Breach("colon-id", "Custom Id cannot contain :", detail, _USE_JOB_ID)
+
+
+def check_after_add(job_id: object) -> Iterator[Breach]:
+    """Node's `Queue.add` takes any reply that reads as a negative number for an error code."""
+    if isinstance(job_id, str) and _NEGATIVE.fullmatch(job_id) and float(job_id) < 0:
+        message = f"Unknown code {job_id} error for undefined. addJob"
+        detail = f"The job id is {job_id!r}. Node's BullMQ stores the job, and then raises this."
+        yield Breach("integer-id", message, detail, _ADD_A_LABEL)
 
 
 def check_reserved(job_id: object, *, in_flow: bool = False) -> Iterator[Breach]:

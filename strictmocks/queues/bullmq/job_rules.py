@@ -19,6 +19,7 @@ def check_add(
     if opts:
         yield from id_rules.check_before_add(opts.get("jobId"))
         yield from node_rules.check_as_node(name, data, opts)
+        yield from id_rules.check_after_add(opts.get("jobId"))
         yield from _check_damage(opts, has_strategy)
 
 

@@ -1,0 +1,262 @@
+"""The real Worker: stepped by `work`, or running by itself in a Broker."""
+
+import asyncio
+import subprocess
+import sys
+import threading
+import time
+from unittest.mock import AsyncMock
+
+import bullmq
+import pytest
+import redis.asyncio
+import time_machine
+from bullmq import FlowProducer, Queue, Worker
+
+from strictmocks import Broker, StrictQueue, expect
+from support.listener import Listener
+
+OPTS = {"connection": "redis://redis.invalid"}
+
+
+async def echo(job, token):
+    return job.data
+
+
+async def idle():
+    """Until a worker has nothing left to do but wait."""
+    for _ in range(100):
+        await asyncio.sleep(0)
+
+
+def start(processor=echo, name="q", **opts):
+    worker, results = Worker(name, processor, {**OPTS, **opts}), asyncio.Queue()
+    worker.on("completed", lambda job, result: results.put_nowait(result))
+    return worker, lambda: asyncio.wait_for(results.get(), 2)
+
+
+async def test_work_gives_back_real_jobs(strict_queue):
+    await strict_queue.add("job", "low", {"priority": 2})
+    await strict_queue.add("job", "high", {"priority": 1})
+    worked = await strict_queue.work(echo)
+    assert [job.returnvalue for job in worked.completed] == ["high", "low"]
+    assert await worked.completed[0].getState() == "completed"
+
+
+async def test_backoff_moves_the_clock_by_what_it_waits(strict_queue):
+    opts = {"attempts": 5, "backoff": {"type": "exponential", "delay": 10_000}}
+    await strict_queue.add("job", {}, opts)
+    started = time.time()
+    worked = await strict_queue.work(
+        AsyncMock(side_effect=OSError), skip_delays=True, raise_errors=False
+    )
+    assert (len(worked.retried), worked.failed[0].attemptsMade) == (4, 5)
+    assert 150 <= time.time() - started < 160
+
+
+async def test_skip_delays_waits_out_a_rate_limit(strict_queue):
+    await strict_queue.addBulk([{"name": "job", "data": n} for n in range(3)])
+    limited = {"worker_opts": {"limiter": {"max": 1, "duration": 60_000}}}
+    assert len((await strict_queue.work(echo, **limited)).completed) == 1
+    assert len((await strict_queue.work(echo, skip_delays=True, **limited)).completed) == 2
+
+
+async def test_retention_by_age(strict_broker, strict_queue):
+    for name in ("old", "new"):
+        await strict_queue.add("job", {}, {"jobId": name, "removeOnComplete": {"age": 60}})
+        await strict_queue.work(echo)
+        strict_broker.advance(61)
+    assert [job.id for job in await strict_queue.getCompleted()] == ["new"]
+
+
+async def test_a_job_that_adds_itself_hits_the_default_limit(strict_queue):
+    async def again(job, token):
+        await strict_queue.add("job", {})
+
+    await strict_queue.add("job", {})
+    with pytest.raises(AssertionError, match="not empty after 1010 deliveries"):
+        await strict_queue.work(again)
+
+
+async def test_the_workers_own_error_is_always_raised(strict_queue):
+    await strict_queue.add("job", {}, {"attempts": 2, "backoff": {"type": "custom"}})
+    with pytest.raises(Exception, match="Unknown backoff strategy custom"):
+        await strict_queue.work(AsyncMock(side_effect=OSError), raise_errors=False)
+
+
+async def test_complete_keeps_the_result_and_the_order_of_the_rest(strict_queue):
+    for name, priority in (("a", 0), ("b", 5), ("c", 0)):
+        await strict_queue.add("job", name, {"jobId": name, "priority": priority})
+    await strict_queue.complete("b", {"ok": True})
+    assert (await bullmq.Job.fromId(strict_queue, "b")).returnvalue == {"ok": True}
+    assert [job.id for job in (await strict_queue.work(echo)).completed] == ["a", "c"]
+
+
+async def test_finishing_on_a_paused_queue_says_so(strict_queue):
+    await strict_queue.add("job", {})
+    await strict_queue.pause()
+    with pytest.raises(ValueError, match="paused"):
+        await strict_queue.fail("1")
+
+
+async def test_work_must_be_awaited(strict_queue):
+    with expect("not-awaited"):
+        strict_queue.work(echo)
+
+
+@pytest.mark.parametrize("by", ["broker", "time-machine"])
+async def test_a_jump_during_a_job_does_not_expire_its_lock(strict_broker, strict_queue, by):
+    with time_machine.travel(time.time()) as traveller:
+
+        async def slow(job, token):
+            (strict_broker.advance if by == "broker" else traveller.shift)(3600)
+
+        await strict_queue.add("job", {})
+        assert len((await strict_queue.work(slow)).completed) == 1
+
+
+async def test_a_blocked_worker_wakes_for_an_add_and_for_the_clock(strict_broker):
+    worker, result = start()
+    await idle()
+    queue = Queue("q", OPTS)
+    await queue.add("job", "now")
+    await queue.add("job", "later", {"delay": 3_600_000})
+    assert await result() == "now"
+    await idle()
+    strict_broker.advance(hours=1)
+    assert await result() == "later"
+    await worker.close()
+
+
+async def test_a_rate_limited_worker_wakes_for_the_clock(strict_broker):
+    await Queue("q", OPTS).addBulk([{"name": "job", "data": n} for n in (1, 2)])
+    worker, result = start(limiter={"max": 1, "duration": 3000})
+    assert await result() == 1
+    await idle()
+    strict_broker.advance(3.1)
+    assert await result() == 2
+    await worker.close()
+
+
+async def test_closing_an_idle_worker_does_not_sit_out_its_read(strict_broker):
+    worker, _ = start(drainDelay=3600)
+    await idle()
+    await asyncio.wait_for(worker.close(), 30)
+    assert worker.closing
+
+
+async def test_the_applications_worker_redelivers_a_stalled_job(strict_broker):
+    processor = AsyncMock(return_value="done")
+    worker, result = start(lambda job, token: processor())
+    strict_broker.queue("q").stall_next_job()
+    await Queue("q", OPTS).add("job", {})
+    assert await result() == "done"
+    assert processor.await_count == 2
+    await worker.close()
+
+
+async def test_a_flow_runs_children_first(strict_broker):
+    child = {"name": "child", "queueName": "q", "data": "child"}
+    await FlowProducer().add(
+        {"name": "parent", "queueName": "q", "data": "parent", "children": [child]}
+    )
+    queue = strict_broker.queue("q")
+    assert [job.name for job in queue.enqueued] == ["parent", "child"]
+    assert [job.data for job in (await queue.work(echo)).completed] == ["child", "parent"]
+
+
+@pytest.mark.skipif(not hasattr(bullmq, "QueueEvents"), reason="not in this bullmq")
+async def test_queue_events(strict_broker):
+    events, added = bullmq.QueueEvents("q", OPTS), asyncio.Queue()
+    events.on("added", lambda fields, _: added.put_nowait(fields["jobId"]))
+    await idle()
+    await Queue("q", OPTS).add("job", {}, {"jobId": "a"})
+    assert await asyncio.wait_for(added.get(), 2) == "a"
+    await events.close()
+
+
+@pytest.mark.skipif(not hasattr(Queue, "upsertJobScheduler"), reason="not in this bullmq")
+async def test_a_scheduler_fires_as_the_clock_moves(strict_broker):
+    await Queue("q", OPTS).upsertJobScheduler("hourly", {"every": 3_600_000})
+    runs = []
+    for minutes in (0, 30, 31, 60):
+        strict_broker.advance(minutes=minutes)
+        runs.append(len((await strict_broker.queue("q").work(echo)).completed))
+    assert runs == [1, 0, 1, 1]
+
+
+async def test_a_queue_is_found_whatever_its_prefix_and_url():
+    own = Queue("q", {"prefix": "app", "connection": "redis://redis.invalid/5"})
+    with Broker() as broker:
+        await broker.queue("q").add("job", {})
+        assert (await own.getJobCounts("waiting"))["waiting"] == 1
+        StrictQueue("q")
+        with pytest.raises(ValueError, match="several queues are named 'q'"):
+            broker.queue("q").work(echo)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: Queue("q", {"backend": "postgres"}),
+        lambda: Worker("q", None, {"backend": "postgres"}),
+        lambda: FlowProducer({"backend": "postgres"}),
+    ],
+)
+async def test_the_postgres_backend_is_refused(strict_broker, build):
+    with pytest.raises(ValueError, match="cannot redirect BullMQ's PostgreSQL backend"):
+        build()
+
+
+@pytest.mark.parametrize("turns", [0, 1, 3, 10, 100])
+async def test_a_worker_left_running_reaches_no_server(turns):
+    async def stubborn(job, token):
+        try:
+            await asyncio.Event().wait()
+        finally:
+            await asyncio.sleep(0)
+            await queue.add("cleanup", {})
+
+    unpatched = Queue.add, redis.asyncio.Redis.execute_command
+    with Listener() as listener:
+        opts = {"connection": listener.url}
+        queue = Queue("q", opts)
+        with Broker():
+            await queue.add("job", {})
+            Worker("q", stubborn, {**opts, "concurrency": 2, "stalledInterval": 1})
+            for _ in range(turns):
+                await asyncio.sleep(0)
+        await asyncio.sleep(0.05)
+        assert asyncio.all_tasks() == {asyncio.current_task()}
+        assert listener.connections() == 0
+    assert (Queue.add, redis.asyncio.Redis.execute_command) == unpatched
+
+
+def test_a_worker_in_another_thread(strict_broker):
+    results = []
+
+    async def consume():
+        worker, result = start()
+        results.extend([await result(), await result()])
+        await worker.close()
+
+    thread = threading.Thread(target=lambda: asyncio.run(consume()))
+    thread.start()
+    queue = Queue("q", OPTS)
+    asyncio.run(queue.add("job", 1))
+    asyncio.run(queue.add("job", 2))
+    thread.join()
+    assert results == [1, 2]
+
+
+def test_bullmq_imported_inside_the_block_is_covered():
+    code = """
+import asyncio, strictmocks
+with strictmocks.Broker():
+    import bullmq
+    queue = bullmq.Queue("q", {"connection": "redis://redis.invalid"})
+    with strictmocks.expect("colon-id"):
+        asyncio.run(queue.add("j", {}, {"jobId": "a:b"}))
+print(hasattr(bullmq.Queue.add, "__wrapped__"))
+"""
+    assert subprocess.check_output([sys.executable, "-W", "error", "-c", code]) == b"False\n"

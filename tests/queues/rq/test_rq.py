@@ -1,0 +1,147 @@
+from datetime import UTC, datetime, timedelta
+from unittest.mock import MagicMock, patch
+
+import pytest
+import redis
+import rq
+from hypothesis import given
+from hypothesis import strategies as st
+from rq.decorators import job
+from rq.exceptions import DuplicateJobError
+from rq.serializers import JSONSerializer
+
+from strictmocks import Broker, ContractViolated, StrictRQQueue, assert_retryable, expect, scope
+from strictmocks.queues.rq.rules import check_job_id
+from support import producers
+from support.listener import Listener
+from support.producers import URL, task
+
+
+@pytest.fixture(autouse=True)
+def _forget_runs():
+    producers.ran.clear()
+
+
+def careless(queue, *args, **kwargs):
+    try:
+        queue.enqueue(*args, **kwargs)
+    except Exception:
+        return
+
+
+def test_rqs_own_errors_keep_their_type_and_text(strict_rq):
+    assert isinstance(strict_rq, rq.Queue)
+    with pytest.raises(ValueError, match="^Job ID must only contain letters"):
+        strict_rq.enqueue(task, job_id="a:1")
+    with pytest.raises(TypeError, match="^Job ID must be a string"):
+        strict_rq.enqueue(task, job_id=1)
+    with pytest.raises(ValueError, match="^0 timeout is not allowed"):
+        strict_rq.enqueue(task, job_timeout=0)
+    assert strict_rq.enqueue(task, job_id="123").id == "123"
+
+
+def test_a_swallowed_colon_fails_the_scope(strict_rq):
+    with pytest.raises(ContractViolated, match="Job ID must only contain"), scope():
+        careless(strict_rq, task, job_id="a:1")
+
+
+def test_a_function_that_no_worker_could_import(strict_rq):
+    with pytest.raises(ContractViolated, match="Invalid attribute name"), scope():
+        careless(strict_rq, lambda: None)
+    strict_rq.enqueue("another_codebase.send")
+    strict_rq.assert_enqueued(times=1)
+
+
+@given(st.none() | st.integers() | st.text("a1:_- é\n", max_size=4))
+def test_the_rule_function_agrees_with_rq(job_id):
+    try:
+        StrictRQQueue().enqueue(task, job_id=job_id)
+        message = None
+    except (TypeError, ValueError) as error:
+        message = str(error)
+    assert next((breach.message for breach in check_job_id(job_id)), None) == message
+
+
+@pytest.mark.parametrize("name", [task, "task", "support.producers.task"])
+def test_a_job_is_named_by_its_function_or_its_path(strict_rq, name):
+    strict_rq.enqueue(task, 7, more=1, job_timeout=5)
+    assert strict_rq.assert_enqueued(name, (7,), job_timeout=5).get_status() == "queued"
+    strict_rq.assert_enqueued(name, {"more": 1}, args=(7,))
+    strict_rq.assert_not_enqueued(name, (8,))
+    strict_rq.assert_not_enqueued("ask")
+
+
+def test_every_way_of_enqueueing_is_recorded_once(strict_rq):
+    soon = datetime.now(UTC) + timedelta(seconds=1)
+    first = strict_rq.enqueue_call(task, (1,))
+    strict_rq.enqueue_at(soon, task, 2)
+    strict_rq.enqueue_job(strict_rq.create_job(task, (3,)))
+    strict_rq.schedule_job(strict_rq.create_job(task, (4,)), soon)
+    strict_rq.enqueue_many(
+        [rq.Queue.prepare_data(task, (5,), depends_on=first), rq.Queue.prepare_data(task, (6,))]
+    )
+    with patch("support.producers.task", job(strict_rq, connection=None)(task)) as decorated:
+        decorated.delay(7)
+    assert [record.args for record in strict_rq.enqueued] == [(n,) for n in range(1, 8)]
+    strict_rq.work(skip_delays=True)
+    assert sorted(producers.ran) == list(range(1, 8))
+
+
+def test_a_pipeline_counts_only_once_it_is_executed(strict_rq):
+    with strict_rq.connection.pipeline() as pipeline:
+        strict_rq.enqueue(task, 1, pipeline=pipeline)
+        pipeline.reset()
+        strict_rq.enqueue(task, 2, pipeline=pipeline)
+        strict_rq.assert_not_enqueued()
+        pipeline.execute()
+    assert [record.opts["args"] for record in strict_rq.enqueued] == [(2,)]
+
+
+def test_a_reused_id_overwrites_only_an_unfinished_job(strict_rq):
+    strict_rq.enqueue(task, 1, job_id="same")
+    with pytest.raises(ContractViolated, match="The queued job 'same'.*overwritten"), scope():
+        strict_rq.enqueue(task, 2, job_id="same")
+    strict_rq.work()
+    assert producers.ran == [2, 2]
+    assert_retryable(lambda: strict_rq.enqueue(task, 3, job_id="same"), strict_rq)
+
+
+def test_unique_is_dedupe_until_the_holder_has_failed(strict_rq):
+    strict_rq.enqueue(task, job_id="same", unique=True)
+    with scope():
+        careless(strict_rq, task, job_id="same", unique=True)
+    assert len(strict_rq.dropped) == 1
+    strict_rq.fail("same")
+    with expect("retained-id"), pytest.raises(DuplicateJobError):
+        strict_rq.enqueue(task, job_id="same", unique=True)
+
+
+def test_a_stalled_job_without_retries_fails(strict_rq):
+    strict_rq.enqueue(task)
+    strict_rq.stall_next_job()
+    assert len(strict_rq.work().failed) == 1
+
+
+def test_complete_keeps_the_result(strict_rq):
+    assert strict_rq.complete(strict_rq.enqueue(task).id, "kept").return_value() == "kept"
+
+
+def test_a_synchronous_queue_runs_the_job_at_once():
+    StrictRQQueue(connection=MagicMock(), is_async=False).enqueue(task, 1)
+    assert producers.ran == [1]
+    StrictRQQueue("default").assert_enqueued(task)
+
+
+def test_a_broker_runs_the_forking_worker_in_process(monkeypatch):
+    monkeypatch.setattr("signal.signal", lambda *args: None)
+    with Listener() as listener:
+        queue = rq.Queue(connection=redis.Redis.from_url(listener.url))
+        with Broker():
+            queue.enqueue(task, 1)
+            rq.Worker([queue]).work(burst=True)
+        assert (producers.ran, listener.connections()) == ([1], 0)
+
+
+def test_a_view_uses_the_applications_serializer(strict_broker):
+    rq.Queue("json", redis.Redis.from_url(URL), serializer=JSONSerializer).enqueue(task, 4)
+    assert strict_broker.queue("json").work().completed[0].return_value() == 8
