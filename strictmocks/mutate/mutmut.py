@@ -45,8 +45,8 @@ def apply(project: Path, mutant: str) -> str:
 def _command() -> list[str]:
     if find_spec("mutmut") is None:
         require("mutmut", extra="mutmut")
-    # -P keeps the unmutated project off the path, as mutmut's own script does.
-    return [sys.executable, "-P", "-X", "utf8", "-m", "mutmut"]
+    # What its script does, which may not be on PATH. mutmut warns against `python -m mutmut`.
+    return [sys.executable, "-P", "-X", "utf8", "-c", "from mutmut.__main__ import cli; cli()"]
 
 
 def _output(project: Path, *words: str) -> str:

@@ -51,6 +51,7 @@ class Runner:
     ) -> Run:
         """Run the listed tests, or with None the selected ones, while `files` are edited."""
         self._prepare(tests, list(files))
+        self.space.refresh(thoroughly=server is None)
         started = time.monotonic()
         with self.space.edited(files):
             code = server.run(limit) if server else self._run_fresh(tests, limit)

@@ -65,6 +65,7 @@ class Bench:
     def try_bug(self, plan: Plan) -> Result:
         if plan.problem:
             return Result(plan, plan.problem)
+        self.runner.space.require(plan.files)
         started = time.monotonic()
         forked = [] if self._options.fresh else self._forked_attempts(plan)
         attempts = forked
@@ -89,7 +90,6 @@ class Bench:
 
     def survey(self, plan: Plan, baseline: Run) -> Run:
         """Every selected test, with this bug in."""
-        self.runner.space.reset()
         return self.runner.run(None, plan.files, self._limit_after(baseline))
 
     def _forked_attempts(self, plan: Plan) -> list[Result]:
@@ -103,8 +103,6 @@ class Bench:
     def _attempt(self, plan: Plan, server: ForkServer | None) -> Result:
         """The listed tests without the bug, then with it, so that nothing else differs."""
         bug, runner = plan.bug, self.runner
-        if not server:
-            runner.space.reset()
         control = runner.run(bug.tests, {}, self._options.timeout or CONTROL_SECONDS, server)
         if problem := verdicts.judge_control(bug, control):
             return Result(plan, problem)

@@ -4,7 +4,7 @@ import itertools
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -16,6 +16,8 @@ from strictmocks.project_files import project_files
 #: Ignored, yet needed to import the project: what builds generate, and local settings.
 NEEDED_SUFFIXES = (".py", ".so", ".pyd", ".dylib", ".egg-info", ".dist-info")
 NEEDED_PREFIX = ".env"
+#: Slow to rebuild, and safe to keep between runs.
+CACHES = ("__pycache__", ".hypothesis")
 
 
 class Workspace:
@@ -27,27 +29,30 @@ class Workspace:
         self.copy = scratch / "copy" / (self.tree.name or "root")
         self.project = self.copy / project.relative_to(self.tree)
         self._names = _names_to_copy(self.tree, project, also_copy)
-        self._folders = _folders_of(self._names)
+        # Each folder's files, parents first.
+        self._folders: dict[str, list[str]] = {
+            name: [] for name in sorted(_folders_of(self._names))
+        }
+        for name in self._names:
+            self._folders[name.rpartition("/")[0]].append(name)
         self._stamps: dict[str, tuple[int, int]] = {}
         self._instead: dict[Path, bytes] = {}
         self._edits = itertools.count(1)
-        self._fill()
-        self.project.mkdir(parents=True, exist_ok=True)
 
-    def holds(self, file: str) -> bool:
-        """Whether `file` is in the copy itself, and not reached through a link that leaves it."""
-        path = self.project / file
-        return path.is_file() and path.resolve().is_relative_to(self.copy)
+    def require(self, files: Iterable[str]) -> None:
+        """Refuse to edit a file that the copy would not hold."""
+        for file in files:
+            if (self.project / file).relative_to(self.copy).as_posix() not in self._names:
+                raise UsageError(
+                    f"{file} is ignored or inside an environment, so it is not in the copy"
+                    f" that bugs go into. To include it: --also-copy {file}"
+                )
 
     @contextmanager
     def edited(self, files: Mapping[str, bytes]) -> Iterator[None]:
+        self.require(files)
         with ExitStack() as undo:
             for file, data in files.items():
-                if not self.holds(file):
-                    raise UsageError(
-                        f"{file} is ignored or inside an environment, so it is not in the copy"
-                        f" that bugs go into. To include it: --also-copy {file}"
-                    )
                 path = self.project / file
                 before = path.stat()
                 undo.callback(_replace, path, path.read_bytes(), before.st_mode, before.st_mtime_ns)
@@ -60,41 +65,49 @@ class Workspace:
     def start_from(self, files: Mapping[str, bytes]) -> None:
         """Keep these contents in the copy from now on, in place of the working tree's."""
         self._instead = {self.project / file: data for file, data in files.items()}
-        for path in self._instead:
-            if path.parent.resolve().is_relative_to(self.copy):
-                path.unlink(missing_ok=True)
-        self._fill()
+        self._stamps.clear()
 
-    def reset(self) -> None:
-        """Undo whatever earlier runs wrote in the copy."""
-        self._remove_changes("")
-        self._fill()
+    def refresh(self, *, thoroughly: bool = True) -> None:
+        """Make the copy, or undo what earlier runs wrote in it.
 
-    def _remove_changes(self, folder: str) -> None:
+        The quick way looks only in the folders where something was added or removed.
+        """
+        for folder, names in self._folders.items():
+            path = self.copy / folder
+            if not path.is_dir():
+                path.mkdir(parents=True)
+            elif not thoroughly and self._stamps.get(folder) == _stamp(path.stat()):
+                continue
+            intact = self._remove_changes(folder)
+            for name in names:
+                if name not in intact:
+                    self._add(name)
+            self._stamps[folder] = _stamp(path.stat())
+        self.project.mkdir(parents=True, exist_ok=True)
+
+    def _remove_changes(self, folder: str) -> set[str]:
+        """Gives the files that are still as they were copied."""
+        intact = set()
         for entry in list(os.scandir(self.copy / folder)):
             name = f"{folder}/{entry.name}".removeprefix("/")
-            if not entry.is_dir(follow_symlinks=False):
-                if self._stamps.get(name) != _stamp(entry.stat(follow_symlinks=False)):
-                    Path(entry).unlink()
-            elif name in self._folders:
-                self._remove_changes(name)
-            elif entry.name != "__pycache__" and not self.project.is_relative_to(entry):
-                shutil.rmtree(entry, ignore_errors=True)
+            if entry.is_dir(follow_symlinks=False):
+                if name not in self._folders and entry.name not in CACHES:
+                    shutil.rmtree(entry, ignore_errors=True)
+            elif self._stamps.get(name) == _stamp(entry.stat(follow_symlinks=False)):
+                intact.add(name)
+            else:
+                Path(entry).unlink()
+        return intact
 
-    def _fill(self) -> None:
-        for folder in self._folders:
-            (self.copy / folder).mkdir(parents=True, exist_ok=True)
-        for name in self._names:
-            check_stop()
-            target = self.copy / name
-            if not os.path.lexists(target):
-                try:
-                    self._copy(self.tree / name, target)
-                except (FileNotFoundError, PermissionError):
-                    continue  # just deleted, or closed to the tests as well
-                except OSError as error:
-                    raise UsageError(f"cannot copy {name} to {self.scratch}: {error}") from None
-                self._stamps[name] = _stamp(target.lstat())
+    def _add(self, name: str) -> None:
+        check_stop()
+        try:
+            self._copy(self.tree / name, self.copy / name)
+        except (FileNotFoundError, PermissionError):
+            return  # just deleted, or closed to the tests as well
+        except OSError as error:
+            raise UsageError(f"cannot copy {name} to {self.scratch}: {error}") from None
+        self._stamps[name] = _stamp((self.copy / name).lstat())
 
     def _copy(self, source: Path, target: Path) -> None:
         if target in self._instead:
@@ -118,7 +131,9 @@ class Workspace:
 def workspace(project: Path, also_copy: Sequence[str] = ()) -> Iterator[Workspace]:
     # A short name, because tests put Unix sockets under it.
     with tempfile.TemporaryDirectory(prefix="sm-", ignore_cleanup_errors=True) as scratch:
-        yield Workspace(project, Path(scratch).resolve(), also_copy)
+        space = Workspace(project, Path(scratch).resolve(), also_copy)
+        space.refresh()
+        yield space
 
 
 def _replace(path: Path, data: bytes, mode: int, moment: int) -> None:
@@ -142,7 +157,7 @@ def _folders_of(names: set[str]) -> set[str]:
 
 
 def _names_to_copy(tree: Path, project: Path, also_copy: Sequence[str]) -> set[str]:
-    def named(files: Iterator[Path] | list[Path]) -> set[str]:
+    def named(files: Iterable[Path]) -> set[str]:
         return {file.relative_to(tree).as_posix() for file in files}
 
     names = named(project_files(tree))

@@ -61,7 +61,7 @@ def _guards(code: str, sql: str) -> Iterator[Splice]:
         assignments = code[statement.start() : spans[0][0]] if spans else ""
         changed = set(re.findall(r'(?:\bset|,)\s*"?(\w+)"?\s*=', assignments.lower()))
         for start, end in spans if len(spans) > 1 else ():
-            condition = code[start:end].lower()
+            condition = re.split(r"\bselect\b", code[start:end].lower())[0]
             if changed & set(re.findall(r"\w+", condition)) or CONSTANT_TEST.search(condition):
                 # Made true instead of cut out, so that its bind parameters stay.
                 yield Splice(start, end, f"({sql[start:end]} OR 1 = 1)")

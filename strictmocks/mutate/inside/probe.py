@@ -114,6 +114,9 @@ def pytest_make_collect_report(
 
 def pytest_itemcollected(item: pytest.Item) -> None:
     item.stash[ID] = id_of(item)
+    if "hypothesis" in sys.modules and item.config.pluginmanager.has_plugin("warnings"):
+        # A derandomized test keeps its own seed, and Hypothesis warns of that.
+        item.add_marker(pytest.mark.filterwarnings("ignore:The --hypothesis-seed=0 option"))
 
 
 @pytest.hookimpl(trylast=True)

@@ -1,0 +1,81 @@
+"""The harness against editing a file and starting pytest, and against mutmut, on one project.
+
+Each contender is run as a user runs it, on one core, with bytecode caching on. The runs are long,
+so each is timed once, after a warm-up of the caches.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+import tomllib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from benchmarks.mutate_project import write_project
+from benchmarks.timing import Figure, duration, speedup
+
+SCRIPTS = Path(sys.executable).parent
+
+
+def run(project: Path, program: str, *words: str, expect: int = 0) -> str:
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "GITHUB_ACTIONS": ""}
+    command = [SCRIPTS / program, *words]
+    done = subprocess.run(command, cwd=project, env=environment, capture_output=True, text=True)
+    if done.returncode != expect:
+        raise RuntimeError(f"{program} exited with {done.returncode}:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+def timed(action: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    action()
+    return time.perf_counter() - started
+
+
+def edit_and_start_pytest(project: Path) -> None:
+    for file in sorted(project.glob("mutation/*.toml")):
+        bug = tomllib.loads(file.read_text())
+        (edit,) = bug["edit"]
+        source = project / edit["file"]
+        original = source.read_text()
+        source.write_text(original.replace(edit["find"], edit["replace"]))
+        shutil.rmtree(source.parent / "__pycache__", ignore_errors=True)
+        run(project, "pytest", "-q", *bug["red"], expect=1)
+        source.write_text(original)
+
+
+def mutmut_per_mutant(project: Path) -> float:
+    """By mutmut's own clock, which leaves out generating the mutants and mapping the tests."""
+    output = run(project, "mutmut", "run", "--max-children", "1", "shop.billing_1?.x_charge_0__*")
+    return 1 / float(re.findall(r"([\d.]+) mutations/second", output)[-1])
+
+
+def copy_and_remove(project: Path) -> None:
+    shutil.rmtree(shutil.copytree(project, project.with_name("copied")))
+
+
+def measure() -> Iterator[Figure]:
+    with tempfile.TemporaryDirectory() as folder:
+        small = write_project(Path(folder, "small"), bugs=20)
+        many = write_project(Path(folder, "many"), bugs=200)
+        large = write_project(Path(folder, "large"), bugs=20, other_files=20_000)
+        run(small, "pytest", "-q")
+        loop = timed(lambda: edit_and_start_pytest(small))
+        ours_20 = timed(lambda: run(small, "strictmocks", "mutate"))
+        ours_200 = timed(lambda: run(many, "strictmocks", "mutate"))
+        mutant = mutmut_per_mutant(small)
+        ours_large = timed(lambda: run(large, "strictmocks", "mutate"))
+        one_copy = timed(lambda: copy_and_remove(large))
+    further = (ours_200 - ours_20) / 180
+    yield speedup("Each further bug, against edit and start", further, loop / 20, at_least=8)
+    yield speedup("Each further bug, against a mutmut mutant", further, mutant, at_least=2)
+    yield speedup("20 bugs, against edit and start", ours_20, loop, at_least=4)
+    detail = f"{duration(ours_200)} against {duration(ours_20)}"
+    yield Figure("Cost of 200 bugs over 20", ours_200 / ours_20, at_most=10, detail=detail)
+    extra = ours_large - ours_20
+    detail = f"{duration(extra)} more for 20 bugs; one copy takes {duration(one_copy)}"
+    yield Figure("Cost of 20,000 more files", extra / one_copy, "copies", at_most=3, detail=detail)
