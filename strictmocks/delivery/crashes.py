@@ -137,7 +137,7 @@ def faults(
 ) -> Iterator[Fault]:
     """Run the loop's body with no crash, then once for each point in `with fault:` that can fail.
 
-    A call can fail before it takes effect, and a write also after. Between runs, the tables that
+    A call can fail before it takes effect, and a write also after. After each run, the tables that
     the body calls go back to how it found them, and its queues are emptied. `reset` is called
     before each run, for any other state. `replay` tries only the crash that a failure printed.
     """
@@ -165,6 +165,7 @@ def faults(
                     " with faults(reset=...)."
                 )
             checked |= not fault.skipped_assertions
+    fakes.restore()
     if not checked:
         raise AssertionError("Every crash left the block, so nothing was asserted about any.")
 
@@ -187,6 +188,10 @@ def _chosen(points: dict[Crash, Effect], has_reset: bool, replay: str | None) ->
 
 def _ends_its_loop(path: str, line: int) -> bool:
     """Whether the `with` on this line is all that is left of its loop's body."""
-    nodes = ast.walk(ast.parse("".join(linecache.getlines(path))))
-    last = (node.body[-1] for node in nodes if isinstance(node, ast.For))
-    return any(isinstance(node, ast.With) and node.lineno == line for node in last)
+    for loop in ast.walk(ast.parse("".join(linecache.getlines(path)))):
+        last = loop.body[-1] if isinstance(loop, ast.For) else None
+        while isinstance(last, ast.With | ast.AsyncWith):
+            if last.lineno <= line <= last.items[-1].context_expr.lineno:
+                return True
+            last = last.body[-1]
+    return False

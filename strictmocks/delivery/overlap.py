@@ -17,6 +17,8 @@ __tracebackhide__ = True
 # and after this many seconds the other delivery gets a turn.
 PATIENCE = 0.05
 LONGEST_STALL = 30.0
+_LONGEST_TURN = 100  # calls; a delivery that makes more may be polling for the other
+_GOT_THE_LOCK = "(gets the lock)"
 _MOST_SWITCHES = 2
 _MOST_INTERLEAVINGS = 200
 
@@ -87,7 +89,7 @@ class Overlap(effects.Observer, ABC):
 
     def wait(self, until: Callable[[], bool]) -> bool:
         if lane := self._current():
-            lane.pause("(has waited for the lock)", until)
+            lane.pause(_GOT_THE_LOCK, until)
         return lane is not None
 
     def trace(self) -> list[str]:
@@ -108,6 +110,16 @@ class Overlap(effects.Observer, ABC):
     def _can_move(self) -> bool:
         return any(lane.ready for lane in self.lanes) or all(lane.done for lane in self.lanes)
 
+    def _choose(self, turn: int) -> int:
+        """Who goes next when both can."""
+        latest = [number for number, _ in self.turns[-_LONGEST_TURN:]]
+        is_polling = latest.count(turn) == _LONGEST_TURN
+        self.stalled |= is_polling
+        if is_polling or self.lanes[1 - turn].paused_at == _GOT_THE_LOCK:
+            return 1 - turn
+        self.points += 1
+        return 1 - turn if self.points in self.switches else turn
+
     async def _take_turns(self) -> None:
         turn = 0
         while not all(lane.done for lane in self.lanes):
@@ -117,12 +129,8 @@ class Overlap(effects.Observer, ABC):
                     " so they have probably deadlocked:\n  " + "\n  ".join(self.trace())
                 )
             ready = [number for number, lane in enumerate(self.lanes) if lane.ready]
-            if len(ready) == 1:
-                turn = ready[0]
-            elif ready and self.turns:
-                self.points += 1
-                turn = 1 - turn if self.points in self.switches else turn
             if ready:
+                turn = self._choose(turn) if len(ready) == 2 and self.turns else ready[0]
                 lane = self.lanes[turn]
                 self.turns.append((turn, lane.paused_at or ""))
                 lane.resume()

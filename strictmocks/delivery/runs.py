@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from strictmocks.contract import effects
 from strictmocks.contract.errors import UsageError
 from strictmocks.delivery.callers import Caller, frozen
 from strictmocks.delivery.overlap import Interleavings, Overlap
@@ -28,6 +29,13 @@ class Failure(NamedTuple):
 
 class Unusable(AssertionError):
     """A first delivery raised or did nothing, so the schedule says nothing about a second."""
+
+
+class _CallDetector(effects.Observer):
+    seen = False
+
+    def before(self, effect: effects.Effect) -> None:
+        self.seen = True
 
 
 @dataclass
@@ -64,13 +72,16 @@ class Runs:
 
     async def explore_overlaps(self) -> Failure | None:
         """Each round delivers every message, as two deliveries in its next interleaving."""
-        expected = await self._states(range(len(self.messages)))
+        with effects.observing(calls := _CallDetector()):
+            expected = await self._states(range(len(self.messages)))
         if expected != (again := await self._states(range(len(self.messages)))):
             raise UsageError(
                 f"the same deliveries gave {expected[-1]!r}, and after a reset {again[-1]!r}."
                 " Make reset clear all that the handler writes, and keep clocks and random ids"
                 " out of observe."
             )
+        if not (calls.seen or self.caller.awaits):
+            return None  # there is no point to switch at, so threads could only do harm
         plans = [Interleavings() for _ in self.messages]
         while any(plan.pending for plan in plans):
             if failure := await self._round(plans, expected):
@@ -118,8 +129,11 @@ class Runs:
 
     async def _after_overlap(self, overlap: Overlap, step: Step) -> tuple[Any, Exception | None]:
         """The loser of a race may raise. It is then delivered again, as a broker would."""
-        error = None
-        for raised in await overlap.run():
+        error, errors = None, await overlap.run()
+        # With no switch the two ran in turn, so there was no race to lose.
+        if errors and not (overlap.switches or overlap.stalled):
+            error, errors = errors[0], []
+        for raised in errors:
             overlap.turns.append((2, f"redelivered, because one raised {type(raised).__name__}"))
             error = error or await self._deliver(step.message)
         return await self.caller.look(self.observe), error

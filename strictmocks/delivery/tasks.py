@@ -12,7 +12,7 @@ from collections.abc import Awaitable, Callable, Generator
 from functools import partial
 from typing import Any
 
-from greenlet import getcurrent, greenlet  # type: ignore[import-untyped]
+from greenlet import getcurrent, greenlet
 
 from strictmocks.contract.effects import Effect
 from strictmocks.delivery.overlap import Lane, Overlap

@@ -5,7 +5,7 @@ from copy import deepcopy
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from types import NoneType
-from typing import Any
+from typing import Any, TypeVar, cast
 from uuid import UUID
 
 from strictmocks.contract.errors import UsageError
@@ -14,6 +14,8 @@ from strictmocks.stores.conditions import Row, Where
 from strictmocks.stores.errors import NotNullViolation, UndefinedColumn
 
 __tracebackhide__ = True
+
+T = TypeVar("T")
 
 _IMMUTABLE = frozenset(
     {NoneType, bool, int, float, str, bytes, Decimal, UUID, date, datetime, time, timedelta}
@@ -88,8 +90,8 @@ class Columns:
         return self.last_serial
 
 
-def _deep_copy(value: Any) -> Any:
+def _deep_copy(value: T) -> T:
     """`deepcopy`, with a quick way through the dicts of plain values that most rows are."""
     if type(value) is dict:
-        return {key: _deep_copy(item) for key, item in value.items()}
+        return cast(T, {key: _deep_copy(item) for key, item in value.items()})
     return value if type(value) in _IMMUTABLE else deepcopy(value)

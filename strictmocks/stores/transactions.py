@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
@@ -17,6 +18,7 @@ __tracebackhide__ = True
 T = TypeVar("T")
 
 LONGEST_WAIT = 10.0  # seconds; PostgreSQL would wait for ever, and hang the test
+_HEAD_START = 0.005  # for a deadlock's survivor, whose lock a retry would otherwise take first
 
 
 class Transaction:
@@ -98,6 +100,8 @@ class Transactions:
             with self._releasing():
                 transaction.roll_back(transaction.savepoint)
             transaction.failure = error
+            if isinstance(error, DeadlockDetected):
+                time.sleep(_HEAD_START)
             raise
         if len(transaction.undo) > logged:
             transaction.writes.append(effect.label)

@@ -41,7 +41,8 @@ def test_a_blind_lookup_with_a_forgiving_fallback_both_drifts_and_is_explained(p
         from strictmocks import UniqueViolation, assert_idempotent
 
         def test_usage(strict_store, strict_projection):
-            inbox = strict_store.table("inbox", ["group", "key", "tenant"], unique=[("group", "key")])
+            columns = ["group", "key", "tenant"]
+            inbox = strict_store.table("inbox", columns, unique=[("group", "key")])
 
             def handle(key):
                 if inbox.get(tenant="t1", key=key) is None:

@@ -1,9 +1,10 @@
 """Real PostgreSQL for one test after another: what the `strict_postgres` fixture gives."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, cast
 
+import psycopg
 import sqlalchemy as sa
 
 from strictmocks.contract.errors import UsageError
@@ -107,8 +108,9 @@ class Postgres:
             with self._pooled.connect().execution_options(isolation_level="AUTOCOMMIT") as pooled:
                 pooled.exec_driver_sql(_FORGET_SESSION)
         if layout is not None and self._scratch.fingerprint() == self._fingerprint:
-            self._scratch.delete_rows()
-            self._layout = layout
+            with suppress(psycopg.DatabaseError):  # a rule or policy forbids it: build anew instead
+                self._scratch.delete_rows()
+                self._layout = layout
 
 
 @contextmanager

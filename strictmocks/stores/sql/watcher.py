@@ -134,7 +134,7 @@ class Watcher:
     def _site(self) -> CallSite:
         if not self._engine.dialect.is_async:
             return call_site()
-        from greenlet import getcurrent  # type: ignore[import-untyped]
+        from greenlet import getcurrent
 
         # An async engine runs in a greenlet, whose frames do not lead back to the caller.
         parent = getcurrent().parent
@@ -161,14 +161,15 @@ class Watcher:
 
     def _probe(self, conn: sa.Connection, log: LookupLog, table: sa.Table, rows: list[Row]) -> None:
         """Ask for the guarded row before the insert, which ON CONFLICT would not reveal."""
-        if not isinstance(table, sa.Table) or not any(lookup.site for lookup in log.recent):
+        lookups = tuple(log.recent)  # another thread may add to it
+        if not isinstance(table, sa.Table) or not any(lookup.site for lookup in lookups):
             return
         columns = {column.name: column for column in table.columns}
         for unique in _uniques(table):
             for row in rows:
                 if not row.keys() >= set(unique.columns):
                     continue
-                doubted = (name for look in log.recent for name in suspects(look, unique, row))
+                doubted = (name for lookup in lookups for name in suspects(lookup, unique, row))
                 if any(name in columns and columns[name].nullable for name in doubted):
                     for stored in _guarded(conn, columns, unique, row):
                         log.conflict(table.name, unique, stored)

@@ -1,0 +1,16 @@
+from askdesk.outbox import Outbox
+from strictmocks import faults
+
+
+async def test_an_answer_is_announced(strict_store, strict_queue):
+    await Outbox(strict_store, strict_queue).publish(123, "Yes.")
+    strict_queue.assert_enqueued("answer", {"question": 123}, times=1)
+
+
+async def test_a_crash_leaves_no_answer_unannounced(strict_store, strict_queue):
+    outbox = Outbox(strict_store, strict_queue)
+    for fault in faults():
+        with fault:
+            await outbox.publish(123, "Yes.")
+        await outbox.relay()
+        assert len(strict_queue.enqueued) == len(outbox.answers.find())

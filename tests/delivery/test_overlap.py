@@ -1,0 +1,249 @@
+import asyncio
+import contextvars
+import re
+import threading
+from contextlib import suppress
+from itertools import cycle
+from unittest.mock import AsyncMock
+
+import pytest
+
+from strictmocks import Store, StoreError, StrictQueue, assert_idempotent, assert_idempotent_async
+from strictmocks.delivery import overlap
+
+
+class Notifier:
+    def __init__(self):
+        self.store = Store()
+        self.marks = self.store.table("marks", ["key", "sent"], unique=["key"])
+        self.sent = []
+        self.check = {"observe": lambda: self.sent, "reset": self.reset}
+
+    def reset(self):
+        self.store.reset()
+        self.sent.clear()
+        for key in "ab":
+            self.marks.insert(key=key)
+
+    def is_sent(self, key):
+        return self.marks.get(key=key)["sent"]
+
+    def claim(self, key):
+        return self.marks.update({"key": key, "sent": None}, sent=True)
+
+    def checks_then_marks(self, key):
+        if not self.is_sent(key):
+            self.sent.append(key)
+            self.claim(key)
+
+    async def checks_then_marks_async(self, key):
+        if not self.is_sent(key):
+            await AsyncMock(side_effect=self.sent.append)(key)  # which never suspends
+            self.claim(key)
+
+
+@pytest.fixture
+def app():
+    return Notifier()
+
+
+RACE = """\
+  schedule: m1 | m1 @2
+    first:  marks.get
+    second: marks.get, marks.update
+    first:  marks.update
+  m1: 'a'
+  after one delivery: ['a']
+  after the schedule: ['a', 'a']
+"""
+
+
+@pytest.mark.parametrize("replay", [None, "m1 | m1 @2"])
+async def test_check_then_mark_is_caught_the_same_way_on_every_run(app, replay, monkeypatch):
+    monkeypatch.setattr(overlap, "PATIENCE", 10)  # however busy the machine is
+    for _ in range(25):
+        with pytest.raises(AssertionError, match=re.escape(RACE)):
+            assert_idempotent(app.checks_then_marks, ["a", "b"], **app.check, replay=replay)
+        with pytest.raises(AssertionError, match=re.escape(RACE)):
+            await assert_idempotent_async(
+                app.checks_then_marks_async, ["a", "b"], **app.check, replay=replay
+            )
+
+
+def test_without_a_reset_nothing_overlaps(app):
+    app.reset()
+    assert_idempotent(app.checks_then_marks, ["a"], observe=lambda: app.sent)
+
+
+def test_a_race_in_a_later_message_is_found_and_shown_alone(app):
+    def handle(key):
+        if key == "b":
+            app.checks_then_marks(key)
+        elif app.claim(key):
+            app.sent.append(key)
+
+    with pytest.raises(AssertionError, match=r"schedule: m2 \| m2 @2\n"):
+        assert_idempotent(handle, ["a", "b"], **app.check)
+
+
+def test_a_race_that_needs_two_switches_is_found(app):
+    def handle(key):  # each withdraws if it sees the other, so both may
+        me = app.marks.insert(key=threading.get_ident(), sent=False)["key"]
+        alone = len(app.marks.find(sent=False)) == 1
+        if alone and app.claim(key):
+            app.sent.append(key)
+        app.marks.delete(key=me)
+
+    with pytest.raises(AssertionError, match=r"(?s)m1 \| m1 @\d @\d\n.*schedule: \[\]"):
+        assert_idempotent(handle, ["a"], **app.check)
+
+
+async def test_an_await_is_a_switch_point_with_no_store_at_all():
+    sent = []
+
+    async def handle(key):
+        if key not in sent:
+            await asyncio.sleep(0)
+            sent.append(key)
+
+    with pytest.raises(AssertionError, match="first:  await"):
+        await assert_idempotent_async(handle, ["a"], observe=lambda: sent, reset=sent.clear)
+
+
+async def test_a_delivery_waits_for_a_transaction_that_spans_an_await(app):
+    async def handle(key):
+        with app.store.transaction():
+            if app.claim(key):
+                await asyncio.sleep(0)
+                app.sent.append(key)
+
+    await assert_idempotent_async(handle, ["a", "b"], **app.check)
+    await assert_idempotent_async(handle, ["a"], **app.check, replay="m1 | m1 @2")
+
+
+@pytest.mark.parametrize("spawn", [asyncio.create_task, asyncio.to_thread])
+async def test_a_handler_may_hand_its_calls_to_a_task_or_a_thread(app, spawn):
+    async def claim(key):
+        with app.store.transaction():
+            won = app.claim(key)
+            await asyncio.sleep(0)
+        return won
+
+    async def handle(key):
+        with app.store.transaction():
+            app.marks.update({"key": "b"}, sent=True)
+            await asyncio.sleep(0)
+        in_task = spawn is asyncio.create_task
+        if await (spawn(claim(key)) if in_task else spawn(app.claim, key)):
+            app.sent.append(key)
+
+    await assert_idempotent_async(handle, ["a"], **app.check)
+
+
+async def test_a_lock_of_the_handlers_own_is_respected(app):
+    lock = asyncio.Lock()
+
+    async def handle(key):
+        async with lock:
+            await app.checks_then_marks_async(key)
+
+    await assert_idempotent_async(handle, ["a"], **app.check)
+
+
+async def test_timeouts_and_context_variables_work_inside_a_delivery(app):
+    request = contextvars.ContextVar("request")
+    request.set("outer")
+
+    async def handle(key):
+        assert request.get() == "outer"
+        token = request.set(asyncio.current_task())
+        with pytest.raises(TimeoutError):
+            async with asyncio.timeout(0):
+                await asyncio.Event().wait()
+        if app.claim(key):
+            app.sent.append(request.get() is asyncio.current_task())
+        request.reset(token)
+
+    await assert_idempotent_async(handle, ["a"], **app.check)
+    assert app.sent == [True]
+
+
+def test_a_loser_that_keeps_raising_is_reported(app):
+    def handle(key):
+        if len(app.marks.find(sent=False)) > 1:
+            raise RuntimeError("two claims")
+        if not app.marks.find(sent=False):
+            app.marks.insert(sent=False)
+            if len(app.marks.find(sent=False)) > 1:
+                raise RuntimeError("two claims")
+            app.sent.append(key)
+
+    with pytest.raises(AssertionError, match=r"(?s)m1 raised RuntimeError.*later:  redelivered"):
+        assert_idempotent(handle, ["a"], **app.check)
+
+
+def test_a_handler_that_fails_whenever_it_overlaps_is_not_passed_unexplored(app):
+    def handle(key):
+        if threading.current_thread() is not threading.main_thread():
+            raise RuntimeError("wrong thread")
+        app.checks_then_marks(key)
+
+    with pytest.raises(AssertionError, match="wrong thread"):
+        assert_idempotent(handle, ["a"], **app.check)
+
+
+def test_a_deadlocks_victim_may_retry_at_once(app):
+    orders = cycle(["ab", "ba"])
+
+    def handle(key):
+        order = next(orders)
+        while True:
+            with suppress(StoreError), app.store.transaction():
+                if sum(map(app.claim, order)):
+                    app.sent.append(key)
+                return
+
+    assert_idempotent(handle, ["a"], **app.check)
+
+
+def test_a_loser_may_poll_until_the_winner_is_done(app):
+    def handle(key):
+        if app.claim(key):
+            app.sent.append(key)
+            app.claim("b")
+        while not app.is_sent("b"):
+            pass
+
+    assert_idempotent(handle, ["a"], **app.check)
+
+
+def test_pytest_fail_in_a_delivery_reaches_the_test(app):
+    def handle(key):
+        if not app.is_sent(key):
+            app.sent.append(key) if app.claim(key) else pytest.fail("lost the race")
+
+    with pytest.raises(pytest.fail.Exception, match="lost the race"):
+        assert_idempotent(handle, ["a"], **app.check)
+
+
+async def test_deliveries_that_deadlock_fail_and_do_not_hang(app, monkeypatch):
+    monkeypatch.setattr(overlap, "LONGEST_STALL", 0.2)
+
+    async def handle(key):
+        if not app.is_sent(key):
+            app.sent.append(key) if app.claim(key) else await asyncio.Event().wait()
+
+    with pytest.raises(AssertionError, match="probably deadlocked"):
+        await assert_idempotent_async(handle, ["a"], **app.check)
+
+
+async def test_deliveries_switch_at_an_add_to_a_strict_queue(app):
+    async def handle(key):
+        if not app.is_sent(key):
+            await queue.add("push", {"key": key})
+            app.sent.append(key)
+            app.claim(key)
+
+    queue = StrictQueue("push")
+    with pytest.raises(AssertionError, match="second: marks.get, push.add"):
+        await assert_idempotent_async(handle, ["a"], **app.check)

@@ -1,0 +1,217 @@
+import re
+from itertools import count
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from strictmocks import Store, StoreError, Unique, UniqueViolation
+from strictmocks.contract.errors import UsageError
+
+
+@pytest.fixture
+def inbox(strict_store):
+    return strict_store.table("inbox", ["group", "key", "state", "data"], unique=[("group", "key")])
+
+
+def test_rows_come_back_whole_and_oldest_first(inbox):
+    first = inbox.insert(group="g", key="b")
+    second = inbox.insert(group="g", key="a", state="done")
+    inbox.update({"key": "b"}, data=None)
+    assert first == {"group": "g", "key": "b", "state": None, "data": None}
+    assert inbox.find() == inbox.find(group="g") == [first, second]
+    assert inbox.find(state=None) == [first]
+    assert inbox.find(key="c") == []
+    assert repr(inbox) == "<Table inbox (group, key, state, data)>"
+
+
+def test_get_gives_the_same_answers_when_it_is_repeated(inbox):
+    row = inbox.insert(group="g", key="a", state="new")
+    unguarded = inbox.insert(group=None, key="a", state="new")
+    for _ in range(2):
+        inbox.insert()
+        assert inbox.get(group="g", key="a", state="new") == row
+        assert inbox.get(group="g", key="a", state=str.islower) == row
+        assert inbox.get(group=str.islower, key="a", state="new") == row
+        assert inbox.get(group=None, key="a", state="new") == unguarded
+        assert inbox.get(group="g", key="a", state="done") is None
+        assert inbox.get(group="g", key="b", state="new") is None
+    with pytest.raises(UsageError, match=r"inbox.get\(key='a'\) matches 2 rows"):
+        inbox.get(key="a")
+
+
+def test_functions_test_and_compute_values(inbox):
+    for key, data in ("a", 1), ("b", 5), ("c", None):
+        inbox.insert(key=key, data=data)
+    assert inbox.update({"data": lambda data: data < 3}, data=lambda row: row["data"] + 1) == 1
+    assert [row["data"] for row in inbox.find()] == [2, 5, None]
+    assert inbox.delete(data=lambda data: data > 0) == 2
+
+
+def test_nothing_outside_shares_a_stored_value(inbox):
+    given_away = {"tags": ["a"]}
+    rows = [inbox.insert(group="g", key="a", data=given_away)]
+    rows += [inbox.get(group="g", key="a") for _ in range(2)] + inbox.find() + inbox.lock()
+    rows += [inbox.upsert({"group": "g", "key": "a"}, on=("group", "key"))]
+    inbox.update({}, state=lambda row: row["data"]["tags"].append("b"))
+    given_away["tags"].append("c")
+    for row in rows:
+        row["data"]["tags"].append("d")
+        row["key"] = "z"
+    assert inbox.find() == [{"group": "g", "key": "a", "state": None, "data": {"tags": ["a"]}}]
+
+
+def test_changing_a_plain_row_changes_nothing_stored(inbox):
+    inbox.insert(group="g", key="a")["state"] = "x"
+    for _ in range(2):
+        inbox.get(group="g", key="a")["state"] = "x"
+    assert inbox.get()["state"] is None
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda table: table.insert(stat=1),
+        lambda table: table.get(stat=1),
+        lambda table: table.find(stat=1),
+        lambda table: table.lock(stat=1),
+        lambda table: table.delete(stat=1),
+        lambda table: table.update({"stat": 1}, key=1),
+        lambda table: table.update({}, stat=1),
+        lambda table: table.upsert({"stat": 1}, on=("group", "key"), update={}),
+        lambda table: table.upsert({}, on="stat"),
+        lambda table: table.upsert({}, on=("group", "key"), update={"stat": 1}),
+    ],
+)
+def test_an_unknown_column_is_an_error_even_in_an_empty_table(inbox, call):
+    message = 'column "stat" of relation "inbox" does not exist. Did you mean \'state\'?'
+    with pytest.raises(StoreError, match=re.escape(message)):
+        call(inbox)
+    assert inbox.find() == []
+
+
+def test_defaults_fill_only_what_is_left_out():
+    defaults = {"state": "new", "n": count(5).__next__, "tags": []}
+    table = Store().table("t", ["id", "state", "n", "tags"], defaults=defaults, serial="id")
+    table.insert()["tags"].append("x")
+    assert table.insert(state=None) == {"id": 2, "state": None, "n": 6, "tags": []}
+
+
+def test_upsert_inserts_overwrites_computes_or_does_nothing(inbox):
+    key, on = {"group": "g", "key": "a"}, ("group", "key")
+    assert inbox.upsert({**key, "data": 1}, on=on)["data"] == 1
+    assert inbox.upsert({**key, "data": 5}, on=on)["data"] == 5
+    assert inbox.upsert(key, on=on, update={"data": lambda row: row["data"] + 1})["data"] == 6
+    assert inbox.upsert({**key, "data": 0}, on=on, update={}) is None
+    assert [row["data"] for row in inbox.find()] == [6]
+
+
+def test_an_index_may_be_made_of_functions():
+    index = Unique(lambda row: row["n"] % 10, where=lambda row: row["n"] > 0)
+    table = Store().table("t", ["n"], unique=[index])
+    for n in 1, -9, -9:
+        table.insert(n=n)
+    with pytest.raises(UniqueViolation, match=r"t_expr_key.*\n.*\(expression\)=\(1\)"):
+        table.insert(n=11)
+    assert table.upsert({"n": 21}, on=index) == table.get(n=21)
+    with pytest.raises(StoreError, match="ON CONFLICT"):
+        table.upsert({"n": 1}, on=Unique(*index.parts))
+
+
+def test_a_refused_row_leaves_nothing_in_the_other_indexes():
+    table = Store().table("t", ["a", "b"], unique=["a", "b"])
+    table.insert(a=1, b=1)
+    with pytest.raises(UniqueViolation):
+        table.insert(a=2, b=1)
+    with pytest.raises(UsageError, match=r"index on \(b\) cannot hash \[\]"):
+        table.insert(a=2, b=[])
+    assert table.insert(a=2, b=2) == table.get(a=2)
+
+
+def test_reset_empties_rows_indexes_and_serials():
+    store = Store()
+    table = store.table("t", ["id", "k"], unique=["k"], serial="id")
+    table.insert(k="a")
+    store.reset()
+    assert [table.insert(k="a")] == table.find() == [{"id": 1, "k": "a"}]
+
+
+def test_a_store_raises_the_applications_own_error():
+    class Taken(Exception):
+        pass
+
+    table = Store(raises=Taken).table("t", ["k"], unique=["k"])
+    table.insert(k="a")
+    with pytest.raises(Taken, match="t_k_key") as caught:
+        table.insert(k="a")
+    assert caught.value.__cause__.constraint_name == "t_k_key"
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda store: Store(raises=UnicodeDecodeError), "must make an exception"),
+        (lambda store: Store(raises=str), "must make an exception"),
+        (lambda store: store.table("inbox", ["k"]), "already has a table 'inbox'"),
+        (lambda store: store.table("t", "key"), "as a list"),
+        (lambda store: store.table("t", []), "distinct names"),
+        (lambda store: store.table("t", ["k", "k"]), "distinct names"),
+        (lambda store: store.table("t", ["g", "k"], unique=("g", "k")), "list of indexes"),
+        (lambda store: store.table("t", ["k"], unique="k"), "list of indexes"),
+        (lambda store: store.table("t", ["k"], unique=["other"]), "It has k."),
+        (lambda store: store.table("t", ["k"], serial="id"), '"id"'),
+        (lambda store: store.table("t", ["k"], unique=[Unique("k", where="gone")]), '"gone"'),
+        (lambda store: Unique(), "at least one column"),
+        (lambda store: Unique("md5(k)"), "cannot read the index expression"),
+        (lambda store: Unique("k", where="a = 1 OR b = 1"), "cannot read the predicate"),
+        (lambda store: Unique("k", where="NOT (a AND b)"), "cannot read the predicate"),
+        (lambda store: Unique("k", where={"a": bool}), "as SQL"),
+    ],
+)
+def test_a_bad_definition_names_its_cause(strict_store, inbox, mistake, message):
+    with pytest.raises(UsageError, match=re.escape(message)):
+        mistake(strict_store)
+
+
+def test_an_update_needs_a_mapping_and_changes(inbox):
+    with pytest.raises(UsageError, match="new values"):
+        inbox.update({"state": "done"})
+    with pytest.raises(UsageError, match="with a mapping"):
+        inbox.update("m1", state="done")
+
+
+@pytest.mark.parametrize(
+    ("predicate", "guarded"),
+    [
+        ("v", [True]),
+        ('NOT "v"', [False]),
+        ("v is not true", [False, None]),
+        ("v != false", [True]),
+        ({"v": True}, [True]),
+        ({"v": None}, [None]),
+        ("v < 0.5", [False]),
+        ("v <= 0 AND v > -1", [False]),
+    ],
+)
+def test_a_predicate_has_three_valued_logic(predicate, guarded):
+    index = Unique("k", where=predicate)
+    assert [v for v in (True, False, None) if index.key({"k": "a", "v": v})] == guarded
+
+
+small = st.sampled_from([None, "a", "A", "b"])
+
+
+@given(st.lists(st.tuples(st.sampled_from(["insert", "update", "delete"]), small, small, small)))
+def test_an_index_finds_what_a_scan_finds(statements):
+    uniques = [("g", "k"), Unique("lower(k)", where="g <> 'b'")]
+    table = Store().table("t", ["g", "k"], unique=uniques)
+    for verb, g, k, new in statements:
+        before = table.find()
+        try:
+            if verb == "update":
+                table.update({"g": g}, k=new)
+            else:
+                getattr(table, verb)(g=g, k=k)
+        except UniqueViolation:
+            assert table.find() == before
+        assert table.find(g=g, k=new) == [row for row in table.find() if row == {"g": g, "k": new}]
