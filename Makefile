@@ -2,6 +2,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 EXTRAS := bullmq,rq,hypothesis,sql,postgres,lint-js,mutmut
+# Tests start many interpreters, and each would compile every library again.
+unexport PYTHONDONTWRITEBYTECODE
 NODE := tests/conformance/node
 
 .PHONY: demo test lint versions coverage conformance mutation matrix bench mutmut

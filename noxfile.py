@@ -1,7 +1,5 @@
 """The environments that one virtual environment cannot stand for."""
 
-from pathlib import Path
-
 import nox
 
 nox.options.default_venv_backend = "uv"
@@ -37,7 +35,7 @@ def arq(session: nox.Session) -> None:
         "-k",
         "not docs or arq",
     )
-    session.run("strictmocks", "mutate", *sorted(Path("mutation/arq").glob("*.toml")))
+    session.run("strictmocks", "mutate", "mutation/arq")
 
 
 @nox.session

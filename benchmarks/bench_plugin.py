@@ -12,9 +12,9 @@ from benchmarks.timing import Figure
 # A whole run varies by more than the cost in question, so the run times itself, in CPU seconds.
 TIMED_RUN = """
 import sys, time, pytest
-pytest.main(["-q", "--disable-plugin-autoload", "--collect-only"])
+pytest.main(["-q", "-p", "no:strictmocks", "--collect-only"])
 started = time.process_time()
-pytest.main(["-q", "--disable-plugin-autoload", *sys.argv[1:]])
+pytest.main(["-q", *sys.argv[1:]])
 print("spent", time.process_time() - started)
 """
 
@@ -25,7 +25,7 @@ def measure() -> Iterator[Figure]:
             Path(folder, "test_it.py").write_text(
                 f"import pytest\n@pytest.mark.parametrize('n', range({count}))\ndef test(n): pass"
             )
-            pairs = [(spent(folder, "-p", "strictmocks"), spent(folder)) for _ in range(15)]
+            pairs = [(spent(folder), spent(folder, "-p", "no:strictmocks")) for _ in range(15)]
         installed, absent = (min(seconds) * 1000 for seconds in zip(*pairs, strict=True))
         name = f"Added to a run of {count:,} empty test{'s' * (count > 1)}"
         detail = f"{installed:.1f} ms against {absent:.1f} ms"
@@ -33,7 +33,8 @@ def measure() -> Iterator[Figure]:
 
 
 def spent(folder: str, *args: str) -> float:
+    """-E, so that bytecode is cached as it is by default."""
     output = subprocess.check_output(
-        [sys.executable, "-c", TIMED_RUN, *args], cwd=folder, text=True
+        [sys.executable, "-E", "-c", TIMED_RUN, *args], cwd=folder, text=True
     )
     return float(re.findall(r"spent (\S+)", output)[0])

@@ -10,8 +10,7 @@ from strictmocks.contract import settings
 from strictmocks.contract.errors import UsageError
 from strictmocks.contract.rules import expand
 from strictmocks.contract.scopes import TestScope
-
-pytest_plugins = ["strictmocks.fixtures.queues", "strictmocks.fixtures.stores"]
+from strictmocks.fixtures import queues, stores
 
 _SCOPE = pytest.StashKey[TestScope]()
 
@@ -33,6 +32,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "strictmocks(allow=[...]): turn these strictmocks rules off")
+    for fixtures in (queues, stores):  # `pytest_plugins` would scan every entry point again
+        config.pluginmanager.register(fixtures)
     url = config.option.strictmocks_redis
     if url and getattr(config.option, "numprocesses", None):
         raise pytest.UsageError("--strictmocks-redis has one database to use: leave out -n")

@@ -1,6 +1,5 @@
 """The catalogue of rules. The checks themselves live with the feature that they guard."""
 
-import difflib
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
@@ -133,6 +132,8 @@ def expand(names: Iterable[str]) -> frozenset[str]:
 
 def closest(word: str, choices: Collection[str], *, cutoff: float = 0.7) -> str | None:
     """The choice that `word` most likely misspells, whatever its case and separators."""
+    import difflib  # not at the top: every pytest run imports this module
+
     spellings = {_squash(choice): choice for choice in choices}
     matches = difflib.get_close_matches(_squash(word), spellings, n=1, cutoff=cutoff)
     return spellings[matches[0]] if matches else None

@@ -1,7 +1,6 @@
 """The `[tool.strictmocks]` table of pyproject.toml, and what the command line adds."""
 
 import functools
-import tomllib
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +23,8 @@ def allowed_in(directory: Path) -> frozenset[str]:
         path = folder / "pyproject.toml"
         # Other tools' files are not ours to parse, or to reject.
         if path.is_file() and b"strictmocks" in (content := path.read_bytes()):
+            import tomllib  # not at the top: every pytest run imports this module
+
             try:
                 table = (
                     tomllib.loads(content.decode("utf-8-sig")).get("tool", {}).get("strictmocks")

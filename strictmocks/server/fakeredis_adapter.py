@@ -98,26 +98,31 @@ class Commands(FakeSocket):
         self.on_reply: Callable[[], object] | None = None
 
     def execute(self, command: list[bytes]) -> None:
-        plan = (
-            _evalsha
-            if command[0] == b"EVALSHA" and command[2:]
-            else _plan(command[0], len(command) - 1)
-        )
-        if plan is None or self._transaction is not None or self._is_observed():
+        is_script = command[0] == b"EVALSHA" and len(command) > 2
+        plan = _evalsha if is_script else _plan(command[0], len(command) - 1)
+        if plan is None or self._is_observed():
             self._process_command(command)
-            return
-        self._db.time = time.time()
+        elif self._transaction is not None:
+            self._transaction.append((plan, None, command))
+            self.put_response(b"QUEUED")
+        else:
+            self._db.time = time.time()
+            result = self._run_command(plan, None, command, False)
+            if not isinstance(result, NoResponse):  # else it blocked
+                self.put_response(result if type(result) in _PLAIN else self._decode_result(result))
+
+    def _run_command(self, func: Any, sig: Any, args: list[Any], from_script: bool) -> Any:
+        if sig is not None:
+            return super()._run_command(func, sig, args, from_script)
         try:
-            result = plan(self, command)
+            result = func(self, args)
         except SimpleError as error:
-            result = error
-        if isinstance(result, NoResponse):  # it blocked
-            return
-        if type(result) not in _PLAIN:
-            result = self._decode_result(
-                convert_to_resp2(result) if self._resp_version == 2 else result
-            )
-        self.put_response(result)
+            return error
+        return (
+            result
+            if type(result) in _PLAIN or self._resp_version == 3
+            else convert_to_resp2(result)
+        )
 
     def resume_blocked(self, *, timed_out: bool) -> None:
         assert self.blocked is not None
@@ -215,7 +220,7 @@ class Commands(FakeSocket):
 def _plan(name: bytes, count: int) -> Callable[[Commands, list[bytes]], Any] | None:
     """A command with its signature worked out once. None leaves it to fakeredis."""
     signature = SUPPORTED_COMMANDS.get(name.decode("latin-1").lower())
-    if signature is None or signature.flags - {_msgs.FLAG_LEAVE_EMPTY_VAL} or count > 32:
+    if signature is None or signature.flags - {_msgs.FLAG_LEAVE_EMPTY_VAL} or count > 64:
         return None
     try:
         signature.check_arity(range(count))

@@ -10,6 +10,7 @@ from strictmocks.queues.adapter import Address, Batch, JobRecord
 from strictmocks.queues.journal import Holder, current_journal
 from strictmocks.queues.matching import snapshot
 from strictmocks.queues.rq.internals import DuplicateJobError, Queue, create_job
+from strictmocks.server.current import current_backend
 from strictmocks.server.transport import database_of
 
 __tracebackhide__ = True
@@ -87,12 +88,15 @@ class _Enqueues(Batch):
         pipeline.execute.waiting.append(lambda: self._settle_if_stored(stored))
 
     def _settle_if_stored(self, stored: list[Any]) -> None:
-        if all(self._queue.connection.exists(job.key) for job in stored):
+        if all(self._exists(job) for job in stored):
             self._settle(stored)
+
+    def _exists(self, job: Any) -> bool:
+        return bool(current_backend().call(self._address.db, "EXISTS", job.key))
 
     def _holder(self, record: JobRecord, draft: Any) -> Holder | None:
         queue = self._queue
-        if not record.id or not queue.connection.exists(draft.key):
+        if not record.id or not self._exists(draft):
             return None
         old = queue.job_class.fetch(record.id, queue.connection, queue.serializer)
         status = old.get_status(refresh=False).value
