@@ -5,7 +5,7 @@ from copy import deepcopy
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from types import NoneType
-from typing import Any, TypeVar, cast
+from typing import Any
 from uuid import UUID
 
 from strictmocks.contract.errors import UsageError
@@ -14,8 +14,6 @@ from strictmocks.stores.conditions import Row, Where
 from strictmocks.stores.errors import NotNullViolation, UndefinedColumn
 
 __tracebackhide__ = True
-
-T = TypeVar("T")
 
 _IMMUTABLE = frozenset(
     {NoneType, bool, int, float, str, bytes, Decimal, UUID, date, datetime, time, timedelta}
@@ -90,8 +88,12 @@ class Columns:
         return self.last_serial
 
 
-def _deep_copy(value: T) -> T:
+def _deep_copy(row: Row) -> Row:
     """`deepcopy`, with a quick way through the dicts of plain values that most rows are."""
+    return {column: _copied(value) for column, value in row.items()}
+
+
+def _copied(value: Any) -> Any:
     if type(value) is dict:
-        return cast(T, {key: _deep_copy(item) for key, item in value.items()})
+        return _deep_copy(value)
     return value if type(value) in _IMMUTABLE else deepcopy(value)

@@ -155,6 +155,9 @@ def test_the_same_rows_and_the_same_sqlstates(strict_postgres, schema):
         @invariant()
         def the_same_rows_are_committed(self):
             self.agree("reader", lambda side: side.table.find())
+            table = self.sides[0].table
+            for row in table.find():  # and each through its index
+                assert row in table.find(**row)
 
         def teardown(self):
             for side in self.sides:

@@ -106,8 +106,7 @@ def test_a_replay_tries_nothing_else(rows):
 
 def test_an_assertion_after_the_block_is_explained_too(pytester):
     pytester.makepyfile("""
-        import strictmocks
-from strictmocks import faults
+        from strictmocks import faults
 
         def test_it(strict_store):
             rows = strict_store.table("rows", ["key"])
