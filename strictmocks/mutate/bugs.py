@@ -54,28 +54,43 @@ def find_project(start: Path) -> Path:
 
 
 def load_bugs(project: Path, names: Sequence[str] = ()) -> list[Bug]:
-    """The bugs with these ids or paths, or all of them, in the order of their ids."""
+    """The bugs with these ids, files or folders, in order of id. By default, all but subfolders."""
     files = _bug_files(project)
-    if not files:
+    wanted = {one for name in names for one in _ids_named(name, project, files)}
+    ids = sorted(wanted or files.keys() - set_aside(project))
+    if not ids:
         raise UsageError(
             f"no bug files in {project / FOLDER}, so nothing was proved."
             " Write one with `strictmocks record NAME`, or try `strictmocks mutate --auto PATH`."
         )
-    wanted = {Path(name).name.removesuffix(".toml") for name in names}
-    for name in sorted(wanted - files.keys()):
-        raise UsageError(f"no bug named {name!r} in {project / FOLDER}{_hint(name, files)}")
-    return [read_bug(files[name]) for name in sorted(wanted or files)]
+    return [read_bug(files[one], one) for one in ids]
 
 
-def read_bug(file: Path) -> Bug:
+def set_aside(project: Path) -> set[str]:
+    """The bugs in subfolders, which run only when named: they may need another environment."""
+    return {name for name in _bug_files(project) if "/" in name}
+
+
+def _ids_named(name: str, project: Path, ids: Collection[str]) -> list[str]:
+    path, folder = Path(name).resolve(), (project / FOLDER).resolve()
+    key = path.relative_to(folder) if path.is_relative_to(folder) else Path(name)
+    stem = key.as_posix().removesuffix(".toml")
+    if stem in ids:
+        return [stem]
+    if inside := [one for one in ids if Path(one).is_relative_to(key)]:
+        return inside
+    raise UsageError(f"no bug named {name!r} in {project / FOLDER}{_hint(stem, ids)}")
+
+
+def read_bug(file: Path, name: str) -> Bug:
     try:
         if file.stat().st_size > MAX_BYTES:
             raise ValueError("it is over 1 MB; shorten each `find` to the lines that change")
-        return _parse(file.stem, tomllib.loads(file.read_text(encoding="utf-8-sig")))
+        return _parse(name, tomllib.loads(file.read_text(encoding="utf-8-sig")))
     except UnicodeDecodeError:
-        raise UsageError(f"{FOLDER}/{file.name}: it is not saved as UTF-8") from None
+        raise UsageError(f"{FOLDER}/{name}.toml: it is not saved as UTF-8") from None
     except (OSError, ValueError, RecursionError) as error:
-        raise UsageError(f"{FOLDER}/{file.name}: {error}") from None
+        raise UsageError(f"{FOLDER}/{name}.toml: {error}") from None
 
 
 def to_toml(bug: Bug) -> str:
@@ -95,7 +110,9 @@ def _string(text: str) -> str:
 
 def _bug_files(project: Path) -> dict[str, Path]:
     # Editors and macOS leave hidden companions beside a file.
-    return {file.stem: file for file in (project / FOLDER).glob("[!.]*.toml")}
+    folder = project / FOLDER
+    files = folder.rglob("[!.]*.toml")
+    return {file.relative_to(folder).as_posix().removesuffix(".toml"): file for file in files}
 
 
 def _parse(name: str, table: dict[str, Any]) -> Bug:

@@ -67,13 +67,9 @@ class Bench:
             return Result(plan, plan.problem)
         self.runner.space.require(plan.files)
         started = time.monotonic()
-        forked = [] if self._options.fresh else self._forked_attempts(plan)
-        attempts = forked
-        if not (forked and all(attempt.caught for attempt in forked)):
-            # A fresh process is the reference for every verdict but `caught`.
-            attempts = [self._attempt(plan, None) for _ in range(self._options.repeat)]
-            if forked and len(attempts) == 1 and attempts[0].caught:
-                attempts.append(self._attempt(plan, None))  # was it the fork, or chance?
+        attempts = [] if self._options.fresh else self._forked_attempts(plan)
+        if not (attempts and all(attempt.caught for attempt in attempts)):
+            attempts = self._fresh_attempts(plan, attempts)
         judgement = verdicts.agree([attempt.judgement for attempt in attempts])
         return Result(plan, judgement, attempts[-1].tests, time.monotonic() - started)
 
@@ -90,7 +86,7 @@ class Bench:
 
     def survey(self, plan: Plan, baseline: Run) -> Run:
         """Every selected test, with this bug in."""
-        return self.runner.run(None, plan.files, self._limit_after(baseline))
+        return self.runner.run(None, plan.files, self._limit_after(baseline.seconds))
 
     def _forked_attempts(self, plan: Plan) -> list[Result]:
         server = self.runner.server_for(plan.bug.tests, list(plan.files))
@@ -100,13 +96,30 @@ class Bench:
             self.runner.retire(plan.bug.tests)
             return []
 
+    def _fresh_attempts(self, plan: Plan, forked: list[Result]) -> list[Result]:
+        """A fresh process is the reference for every verdict but `caught`."""
+        attempts = []
+        if len(forked) == 1 and forked[0].judgement.verdict is Verdict.SURVIVED:
+            # Tests that stay green need no control run to explain it.
+            again = self._with_bug(plan, None, self._limit_after(forked[0].seconds))
+            if again.judgement.verdict in (Verdict.SURVIVED, Verdict.NOT_LOADED):
+                return [again]
+            attempts.append(again)
+        attempts += [self._attempt(plan, None) for _ in range(self._options.repeat)]
+        if len(forked) == len(attempts) == 1 and attempts[0].caught:
+            attempts.append(self._attempt(plan, None))  # was the miss the fork's doing, or chance?
+        return attempts
+
     def _attempt(self, plan: Plan, server: ForkServer | None) -> Result:
         """The listed tests without the bug, then with it, so that nothing else differs."""
-        bug, runner = plan.bug, self.runner
-        control = runner.run(bug.tests, {}, self._options.timeout or CONTROL_SECONDS, server)
-        if problem := verdicts.judge_control(bug, control):
+        limit = self._options.timeout or CONTROL_SECONDS
+        control = self.runner.run(plan.bug.tests, {}, limit, server)
+        if problem := verdicts.judge_control(plan.bug, control):
             return Result(plan, problem)
-        limit = self._limit_after(control)
+        return self._with_bug(plan, server, self._limit_after(control.seconds))
+
+    def _with_bug(self, plan: Plan, server: ForkServer | None, limit: float) -> Result:
+        bug, runner = plan.bug, self.runner
         run = runner.run(bug.tests, plan.files, limit, server)
         judgement = verdicts.judge(bug, run)
         tests = {test: outcome.status for test, outcome in run.all_cases(bug.tests).items()}
@@ -114,10 +127,10 @@ class Bench:
         if all_green and not (server or bug.generated):
             sabotaged = runner.run(bug.red, dict.fromkeys(plan.files, SABOTAGE), limit)
             judgement = verdicts.judge_loading(bug, judgement, sabotaged)
-        return Result(plan, judgement, tests)
+        return Result(plan, judgement, tests, run.seconds)
 
-    def _limit_after(self, control: Run) -> float:
-        return self._options.timeout or 30 + 5 * control.seconds
+    def _limit_after(self, usual_seconds: float) -> float:
+        return self._options.timeout or 30 + 5 * usual_seconds
 
 
 @contextmanager

@@ -16,11 +16,11 @@ EDIT = '[[edit]]\nfile = "a.py"\nfind = "x"\nreplace = "y"\n'
 def read(tmp_path, content):
     file = tmp_path / "format-1.toml"
     file.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_bug(file)
+    return read_bug(file, "format-1")
 
 
 def test_format_1_keeps_its_meaning():
-    assert read_bug(SAMPLE) == Bug(
+    assert read_bug(SAMPLE, "format-1") == Bug(
         id="format-1",
         title="The claim looks up by tenant, which the unique index lacks",
         edits=(
@@ -38,7 +38,9 @@ def test_format_1_keeps_its_meaning():
 
 def test_a_file_saved_on_windows_reads_the_same(tmp_path):
     text = SAMPLE.read_text().replace("shop/", "shop\\\\").replace('"tests/', '".\\\\tests\\\\')
-    assert read(tmp_path, text.replace("\n", "\r\n").encode("utf-8-sig")) == read_bug(SAMPLE)
+    assert read(tmp_path, text.replace("\n", "\r\n").encode("utf-8-sig")) == read_bug(
+        SAMPLE, "format-1"
+    )
 
 
 @pytest.mark.parametrize(
@@ -94,7 +96,18 @@ def project(tmp_path):
     return tmp_path
 
 
-def test_bugs_are_chosen_by_id_or_path(project):
+def test_bugs_in_subfolders_run_only_when_named(project, monkeypatch):
+    monkeypatch.chdir(project)
+    (project / "mutation" / "arq").mkdir()
+    (project / "mutation" / "arq" / "b.toml").write_text(HEAD + EDIT)
+    assert [bug.id for bug in load_bugs(project)] == ["a.b", "b", "colon"]
+    assert [bug.id for bug in load_bugs(project, ["mutation/"])] == ["a.b", "arq/b", "b", "colon"]
+    for name in ("arq", "arq/b", "mutation/arq", "mutation/arq/b.toml"):
+        assert [bug.path for bug in load_bugs(project, [name])] == ["mutation/arq/b.toml"]
+
+
+def test_bugs_are_chosen_by_id_or_path(project, monkeypatch):
+    monkeypatch.chdir(project)
     assert [bug.id for bug in load_bugs(project)] == ["a.b", "b", "colon"]
     assert [bug.id for bug in load_bugs(project, ["mutation/colon.toml", "a.b"])] == [
         "a.b",

@@ -168,6 +168,12 @@ def test_check_runs_no_tests(project):
     assert ran.out.endswith("1 of 2 bugs can be put back\n")
 
 
+def test_bugs_in_subfolders_are_never_left_out_in_silence(project):
+    project.bug("b", into="mutation/slow")
+    assert project.run("mutate", "--check").out.startswith("Leaving out 1 bug in subfolders.")
+    assert project.run("mutate", "--check", "mutation/").out == "2 of 2 bugs can be put back\n"
+
+
 def test_shards_share_out_every_bug_once(project):
     for name in "abc":
         project.bug(name, find="absent")

@@ -38,7 +38,7 @@ def test_the_real_mutmut_is_scored_and_its_mutant_recorded(tmp_path):
     source = (project.root / "shop/cart.py").read_bytes()
     ran = project.run("record", "minus", "--from-mutmut", "shop.cart.xǁCartǁtotal__mutmut_1")
     assert ran.code == 0, ran.out + ran.err
-    bug = read_bug(project.root / "mutation/minus.toml")
+    bug = read_bug(project.root / "mutation/minus.toml", "minus")
     assert bug.edits == (Edit("shop/cart.py", "return n + n", "return n - n"),)
     assert bug.red == ("tests/test_cart.py::test_total",)
     assert (project.root / "shop/cart.py").read_bytes() == source

@@ -16,7 +16,7 @@ def project(tmp_path):
 
 
 def recorded(project, name):
-    return read_bug(project.root / "mutation" / f"{name}.toml")
+    return read_bug(project.root / "mutation" / f"{name}.toml", name)
 
 
 def test_an_uncommitted_edit_is_recorded_with_uncommitted_tests(project):

@@ -111,7 +111,7 @@ def test_sigkill_while_the_bug_is_in(project):
 
 def test_a_hang_is_a_timeout_and_its_whole_group_is_ended(project, monkeypatch):
     limit = "strictmocks.mutate.trials.Bench._limit_after"
-    monkeypatch.setattr(limit, lambda _, control: 1 + 2 * control.seconds)
+    monkeypatch.setattr(limit, lambda _, seconds: 1 + 2 * seconds)
     bug = project.mutate("a", PIDS=str(project.base / "pids")).bugs["a"]
     assert bug["verdict"] == "timeout"
     assert bug["cause"].startswith("pytest was stopped in test_calc.py::test_double after")

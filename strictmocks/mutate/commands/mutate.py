@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from strictmocks.contract.errors import UsageError
-from strictmocks.mutate.bugs import find_project, load_bugs
+from strictmocks.mutate.bugs import FOLDER, find_project, load_bugs, set_aside
 from strictmocks.mutate.commands.options import add_run_arguments, positive
 from strictmocks.mutate.edits import Plan, plan_bug
 from strictmocks.mutate.processes import stoppable
@@ -22,7 +22,7 @@ REPORTS = {"json": as_json, "junit": as_junit, "html": as_html}
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("bugs", nargs="*", metavar="BUG", help="ids or files in mutation/ (default: all)")
+    add("bugs", nargs="*", metavar="BUG", help="ids, files or folders (default: mutation/*.toml)")
     add("--check", action="store_true", help="only check that each bug still fits; run no tests")
     add("--unproven", action="store_true", help="also list the tests that no bug turns red")
     add(
@@ -82,6 +82,11 @@ def _refuse_conflicts(args: argparse.Namespace) -> None:
 
 
 def _plans(args: argparse.Namespace, project: Path) -> list[Plan]:
+    if not args.bugs and (aside := set_aside(project)):
+        Terminal().say(
+            f"Leaving out {plural(len(aside), 'bug')} in subfolders."
+            f" To take those in too, name the whole folder: {FOLDER}/"
+        )
     return [plan_bug(project, bug) for bug in load_bugs(project, args.bugs)]
 
 
