@@ -17,6 +17,7 @@ started = time.process_time()
 pytest.main(["-q", *sys.argv[1:]])
 print("spent", time.process_time() - started)
 """
+INI = "[pytest]\nasyncio_default_fixture_loop_scope = function"
 
 
 def measure() -> Iterator[Figure]:
@@ -25,6 +26,7 @@ def measure() -> Iterator[Figure]:
             Path(folder, "test_it.py").write_text(
                 f"import pytest\n@pytest.mark.parametrize('n', range({count}))\ndef test(n): pass"
             )
+            Path(folder, "pytest.ini").write_text(INI)
             pairs = [(spent(folder), spent(folder, "-p", "no:strictmocks")) for _ in range(15)]
         installed, absent = (min(seconds) * 1000 for seconds in zip(*pairs, strict=True))
         name = f"Added to a run of {count:,} empty test{'s' * (count > 1)}"

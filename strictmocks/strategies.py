@@ -12,7 +12,9 @@ if not TYPE_CHECKING:
 
 from hypothesis import strategies as st
 
-__all__ = ["id_parts", "invalid_job_ids", "valid_job_ids"]
+from strictmocks.delivery.strategies import delivery_schedules
+
+__all__ = ["delivery_schedules", "id_parts", "invalid_job_ids", "valid_job_ids"]
 
 _WORDS = st.text(string.ascii_letters + string.digits + "-_", min_size=1, max_size=12)
 
