@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 # Frames of these packages lie between the application and a check.
 _INTERMEDIARIES = frozenset(
-    {"strictmocks", "bullmq", "rq", "arq", "redis", "sqlalchemy", "greenlet"}
+    {"strictmocks", "bullmq", "rq", "arq", "redis", "sqlalchemy", "greenlet", "mutmut"}
     | {"asyncio", "concurrent", "contextlib", "functools", "threading", "unittest"}
 )
 
@@ -30,7 +30,12 @@ class CallSite(NamedTuple):
 
 def call_site(frame: FrameType | None = None) -> CallSite:
     """The innermost line that belongs to neither strictmocks nor a library that it runs."""
-    frame = frame or sys._getframe(1)
+    frame = outside_frame(frame)
+    return CallSite(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)
+
+
+def outside_frame(frame: FrameType | None = None) -> FrameType:
+    frame = frame or sys._getframe()
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _INTERMEDIARIES:
         frame = frame.f_back
-    return CallSite(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)
+    return frame

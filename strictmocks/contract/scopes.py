@@ -15,6 +15,7 @@ from types import CodeType, TracebackType
 from typing import Self
 
 from strictmocks.contract import settings, witness
+from strictmocks.contract.callsite import outside_frame
 from strictmocks.contract.errors import ContractViolated
 from strictmocks.contract.rules import expand
 from strictmocks.contract.violations import Violation, describe
@@ -152,13 +153,13 @@ def scope(*, allow: Iterable[str] = ()) -> Scope:
     """
     __tracebackhide__ = True
     running_test()  # under unittest, the test's own scope must be the outer one
-    return Scope(allow, owner=sys._getframe(1).f_code)
+    return Scope(allow, owner=outside_frame().f_code)
 
 
 def expect(rule: str) -> Expectation:
     """This rule must be broken inside the block, and is then forgiven, raised or swallowed."""
     __tracebackhide__ = True
-    return Expectation(rule, owner=sys._getframe(1).f_code)
+    return Expectation(rule, owner=outside_frame().f_code)
 
 
 def is_allowed(rule: str) -> bool:
