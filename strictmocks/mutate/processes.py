@@ -23,8 +23,9 @@ class Interrupted(Exception):
 @contextmanager
 def stoppable() -> Iterator[None]:
     """On a signal, let the body unwind from its next `check_stop`, then exit as a shell would."""
-    names = [name for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    numbers = [getattr(signal, name) for name in names]
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+        numbers.append(signal.SIGHUP)
     before = [signal.signal(one, lambda number, _: _received.append(number)) for one in numbers]
     try:
         yield

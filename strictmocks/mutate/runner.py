@@ -73,7 +73,9 @@ class Runner:
         """What the processes of the last run noted under this name."""
         return os.fsdecode((self._boot / kind).read_bytes()).split("\0")[:-1]
 
-    def server_for(self, tests: Sequence[str], files: Sequence[str]) -> ForkServer | None:
+    def server_for(
+        self, tests: Sequence[str], files: Sequence[str], limit: float
+    ) -> ForkServer | None:
         """A warm server whose forks will see edits to `files`, if there can be one."""
         uses_xdist = any(word.startswith(("-n", "--numprocesses")) for word in self._args)
         if sys.platform != "linux" or uses_xdist:
@@ -83,7 +85,7 @@ class Runner:
             if home not in self._servers:
                 self._prepare(tests, [], collect_only=True)
                 self._servers[home] = server = ForkServer(partial(self._start, tests))
-                server.run(None)
+                server.run(limit)
                 if finished := read_events(self._boot / "events").finished:
                     server.learn(finished["modules"], finished["variables"])
             if (warm := self._servers[home]) is None:

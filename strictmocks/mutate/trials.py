@@ -61,6 +61,7 @@ class Bench:
     def __init__(self, runner: Runner, options: Options) -> None:
         self.runner = runner
         self._options = options
+        self._control_limit = options.timeout or CONTROL_SECONDS
 
     def try_bug(self, plan: Plan) -> Result:
         if plan.problem:
@@ -89,7 +90,7 @@ class Bench:
         return self.runner.run(None, plan.files, self._limit_after(baseline.seconds))
 
     def _forked_attempts(self, plan: Plan) -> list[Result]:
-        server = self.runner.server_for(plan.bug.tests, list(plan.files))
+        server = self.runner.server_for(plan.bug.tests, list(plan.files), self._control_limit)
         try:
             return [self._attempt(plan, server) for _ in range(self._options.repeat) if server]
         except Unfit:
@@ -112,8 +113,7 @@ class Bench:
 
     def _attempt(self, plan: Plan, server: ForkServer | None) -> Result:
         """The listed tests without the bug, then with it, so that nothing else differs."""
-        limit = self._options.timeout or CONTROL_SECONDS
-        control = self.runner.run(plan.bug.tests, {}, limit, server)
+        control = self.runner.run(plan.bug.tests, {}, self._control_limit, server)
         if problem := verdicts.judge_control(plan.bug, control):
             return Result(plan, problem)
         return self._with_bug(plan, server, self._limit_after(control.seconds))

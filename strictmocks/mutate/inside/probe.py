@@ -60,7 +60,6 @@ def steadying_options(config: pytest.Config) -> list[str]:
     for_plugin = {
         "xdist": "-n0",
         "pytest_cov": "--no-cov",
-        "hypothesispytest": "--hypothesis-seed=0",  # a forced seed also turns its database off
         "randomly": "--randomly-seed=0",
         "cacheprovider": "--cache-clear",
         "tmpdir": f"--basetemp={HERE.parent / 't'}",
@@ -114,9 +113,6 @@ def pytest_make_collect_report(
 
 def pytest_itemcollected(item: pytest.Item) -> None:
     item.stash[ID] = id_of(item)
-    if "hypothesis" in sys.modules and item.config.pluginmanager.has_plugin("warnings"):
-        # A derandomized test keeps its own seed, and Hypothesis warns of that.
-        item.add_marker(pytest.mark.filterwarnings("ignore:The --hypothesis-seed=0 option"))
 
 
 @pytest.hookimpl(trylast=True)
@@ -135,11 +131,24 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
 
 def pytest_collection_finish(session: pytest.Session) -> None:
     note_variables()
+    seed_hypothesis(session)
     log("collected", ids=[item.stash.get(ID, item.nodeid) for item in session.items])
 
 
 def pytest_runtest_protocol(item: pytest.Item) -> None:
     os.environ[CURRENT_TEST] = item.stash.get(ID, item.nodeid)
+
+
+def seed_hypothesis(session: pytest.Session) -> None:
+    """Do what `--hypothesis-seed=0` does, without its import of Hypothesis into every project.
+
+    Relies on `hypothesis.core.global_force_seed`, which also turns the example database off.
+    """
+    if core := sys.modules.get("hypothesis.core"):
+        vars(core)["global_force_seed"] = core.global_force_seed or 0
+        # A derandomized test keeps its own seed, and Hypothesis warns of that.
+        for item in session.items if session.config.pluginmanager.has_plugin("warnings") else ():
+            item.add_marker(pytest.mark.filterwarnings("ignore:The --hypothesis-seed=0 option"))
 
 
 @pytest.hookimpl(wrapper=True)
