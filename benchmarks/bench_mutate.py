@@ -1,16 +1,14 @@
 """The harness against editing a file and starting pytest, and against mutmut, on one project.
 
-Each contender is run as a user runs it, on one core, with bytecode caching on. The runs are long,
-so each is timed once, after a warm-up of the caches.
+Each contender is run as a user runs it, one process at a time, with bytecode caching on. The runs
+are too long to interleave, so each is timed once, in CPU seconds, which a busy machine moves least.
 """
 
 import os
-import re
 import shutil
 import subprocess
 import sys
 import tempfile
-import time
 import tomllib
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -31,9 +29,10 @@ def run(project: Path, program: str, *words: str, expect: int = 0) -> str:
 
 
 def timed(action: Callable[[], object]) -> float:
-    started = time.perf_counter()
+    """User and system time, ours and that of every child that has ended."""
+    before = sum(os.times()[:4])
     action()
-    return time.perf_counter() - started
+    return sum(os.times()[:4]) - before
 
 
 def edit_and_start_pytest(project: Path) -> None:
@@ -49,9 +48,15 @@ def edit_and_start_pytest(project: Path) -> None:
 
 
 def mutmut_per_mutant(project: Path) -> float:
-    """By mutmut's own clock, which leaves out generating the mutants and mapping the tests."""
-    output = run(project, "mutmut", "run", "--max-children", "1", "shop.billing_1?.x_charge_0__*")
-    return 1 / float(re.findall(r"([\d.]+) mutations/second", output)[-1])
+    """What each mutant after the first adds, once they are generated and their tests mapped."""
+
+    def mutants(pattern: str) -> Callable[[], str]:
+        return lambda: run(project, "mutmut", "run", "--max-children", "1", pattern)
+
+    one = mutants("shop.billing_10.x_charge_0__mutmut_1")
+    one()
+    first, many = timed(one), timed(mutants("shop.billing_1?.x_charge_0__*"))
+    return (many - first) / (run(project, "mutmut", "results", "--all", "true").count("killed") - 1)
 
 
 def copy_and_remove(project: Path) -> None:
