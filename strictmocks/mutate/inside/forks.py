@@ -39,7 +39,6 @@ def preload(modules: dict[str, bool]) -> dict[str, Any]:
         # Each failure's traceback would otherwise fill inspect's table of every module's real path.
         inspect.getmodule(compile("", "nowhere.py", "exec"))
     os.environ.__class__ = plain
-    gc.freeze()  # or each run's collections would copy every page
     specs = (vars(module).get("__file__") for module in modules_loaded())
     return {
         "files": [file for file in specs if isinstance(file, str)],
@@ -72,6 +71,8 @@ def serve(orders_fd: int, answers_fd: int) -> None:
                 child = os.fork()
             if not child:
                 os.setpgid(0, 0)
+                gc.freeze()  # or its collections would copy every page of the server
+                gc.enable()
                 sys.dont_write_bytecode = False  # the copy's files are compiled once, not per run
                 return
             with suppress(OSError):
@@ -91,6 +92,7 @@ def main() -> None:
     # Registered first, so it runs after every other handler, and skips only the slow teardown.
     atexit.register(lambda: os._exit(code[0]))
     atexit.register(flush)
+    gc.disable()  # the server only imports, which makes much to scan and little to free
     import pytest
 
     orders, answers = int(sys.argv.pop(1)), int(sys.argv.pop(1))

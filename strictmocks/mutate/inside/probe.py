@@ -3,6 +3,7 @@
 PYTEST_DONT_REWRITE
 """
 
+import gc
 import json
 import os
 import re
@@ -127,6 +128,7 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
         items[:] = [item for item in items if is_listed(item.stash.get(ID, ""))]
     if request["collect_only"]:
         items.clear()
+        gc.freeze()  # spares pytest's last collection a scan of every library
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:
