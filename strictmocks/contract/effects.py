@@ -20,6 +20,8 @@ class Effect(NamedTuple):
     outage: Callable[[str], Exception]  # builds the error that the real client gives when cut off
     writes: bool = True
     external: bool = False  # it goes to a real database, which no check may empty
+    # For a statement that takes locks through a sync driver: whether they are still held.
+    holds_locks: Callable[[], bool] | None = None
 
 
 class Resettable(Protocol):

@@ -1,11 +1,11 @@
 """Each check is written once, as a coroutine. A Caller makes it sync or async."""
 
 import inspect
-from collections.abc import Callable, Coroutine, ItemsView, Iterator, KeysView, Mapping, ValuesView
-from copy import deepcopy
+from collections.abc import Callable, Coroutine
 from typing import Any, NamedTuple, TypeVar
 
 from strictmocks.contract.errors import UsageError
+from strictmocks.delivery.states import copied, picture
 
 __tracebackhide__ = True
 
@@ -32,7 +32,7 @@ class Caller(NamedTuple):
     async def attempt(self, handler: Callable[..., Any], message: object) -> Exception | None:
         """Deliver a message, and give what the handler raised."""
         try:
-            await self.call(handler, frozen(message))
+            await self.call(handler, copied(message))
         except _NeedsAwait:
             raise
         except Exception as error:
@@ -40,7 +40,7 @@ class Caller(NamedTuple):
         return None
 
     async def look(self, observe: Callable[[], Any]) -> Any:
-        return frozen(await self.call(observe))
+        return picture(await self.call(observe))
 
     async def look_twice(self, observe: Callable[[], Any]) -> Any:
         """As `look`, and refuse a state that seems to change by itself."""
@@ -64,22 +64,3 @@ def finish(check: Coroutine[Any, Any, T]) -> T:
     except StopIteration as done:
         return done.value  # type: ignore[no-any-return]
     raise AssertionError("a sync check was suspended")  # pragma: no cover
-
-
-def frozen(value: Any) -> Any:
-    """A copy that later changes leave alone, and that equals another copy of the same value."""
-    if type(value) is dict:
-        return {key: frozen(item) for key, item in value.items()}
-    if type(value) in (list, tuple):
-        return type(value)(map(frozen, value))
-    if isinstance(value, Iterator | KeysView | ValuesView | ItemsView):
-        return list(map(frozen, value))
-    # A copy of a mock's call, or of an object that compares by identity, equals nothing.
-    if isinstance(value, tuple) or value.__class__.__eq__ is object.__eq__:
-        return value
-    if isinstance(value, list) and type(value).__module__ == "unittest.mock":
-        return list(value)
-    try:
-        return deepcopy(value)
-    except TypeError:  # it holds a lock or a connection, or is a read-only view
-        return frozen(dict(value)) if isinstance(value, Mapping) else value

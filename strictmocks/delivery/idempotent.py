@@ -56,7 +56,10 @@ async def _check(runs: Runs, replay: str | None) -> None:
         raise AssertionError("There are no messages to deliver, so the check would prove nothing.")
     if replay is not None:
         schedule = schedules.parse(replay, len(runs.messages))
-        if not runs.reset and any(step.switches is not None for step in schedule):
+        overlaps = any(step.switches is not None for step in schedule)
+        if not overlaps and len(set(schedule)) == len(schedule):
+            raise UsageError(f"replay={replay!r} delivers no message twice, so it proves nothing")
+        if overlaps and not runs.reset:
             raise UsageError("replaying an overlap needs reset=, to compare it with one delivery")
         failure = await runs.play(schedule)
     else:
@@ -70,6 +73,14 @@ async def _check(runs: Runs, replay: str | None) -> None:
 
 def _explain(failure: Failure, runs: Runs) -> str:
     last, schedule = failure.schedule[-1], schedules.show(failure.schedule)
+    if last.switches == () and failure.error and not runs.caller.awaits:
+        return (
+            f"Delivering {last.name} from another thread raised {failure.error!r}.\n"
+            "Deliveries overlap in threads, and the handler uses something that is bound to one"
+            " thread, such as SQLite in memory.\n"
+            "Fix: give each thread its own connection, to a file or to strict_postgres."
+            " Or leave out reset=, and nothing overlaps."
+        )
     if last.switches is None:
         what = f"Delivering {last.name} again"
         fix = "claim the message under a unique key, in the transaction that applies it."

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 
 from strictmocks.contract import effects
 from strictmocks.contract.effects import Effect
+from strictmocks.delivery.lanes import Lane, Pause, current_lane
 
 __tracebackhide__ = True
 
@@ -21,40 +22,6 @@ _LONGEST_TURN = 100  # calls; a delivery that makes more may be polling for the 
 _GOT_THE_LOCK = "(gets the lock)"
 _MOST_SWITCHES = 2
 _MOST_INTERLEAVINGS = 200
-
-
-class Lane(ABC):
-    """One delivery, which can be paused in the middle of a call."""
-
-    def __init__(self) -> None:
-        self.paused_at: str | None = ""  # what it does next; None while it runs
-        self.until: Callable[[], bool] = lambda: True
-        self.done = False
-        self.error: BaseException | None = None
-
-    @property
-    def ready(self) -> bool:
-        return self.paused_at is not None and self.until()
-
-    def stopped(self) -> bool:
-        return self.done or self.paused_at is not None
-
-    def pause(self, label: str, until: Callable[[], bool] = lambda: True) -> None:
-        self.until, self.paused_at = until, label
-        self.wait_for_turn()
-
-    def resume(self) -> None:
-        self.paused_at = None
-        self.give_turn()
-
-    @abstractmethod
-    def is_current(self) -> bool: ...
-
-    @abstractmethod
-    def wait_for_turn(self) -> None: ...
-
-    @abstractmethod
-    def give_turn(self) -> None: ...
 
 
 class Overlap(effects.Observer, ABC):
@@ -84,13 +51,12 @@ class Overlap(effects.Observer, ABC):
         return [error for error in errors if isinstance(error, Exception)]
 
     def before(self, effect: Effect) -> None:
-        if lane := self._current():
+        if lane := current_lane.get():
             lane.pause(effect.label)
 
     def wait(self, until: Callable[[], bool]) -> bool:
-        if lane := self._current():
-            lane.pause(_GOT_THE_LOCK, until)
-        return lane is not None
+        lane = current_lane.get()
+        return lane is not None and lane.pause(_GOT_THE_LOCK, until)
 
     def trace(self) -> list[str]:
         """Who did what, one line for each turn."""
@@ -104,18 +70,24 @@ class Overlap(effects.Observer, ABC):
                 previous = number
         return lines
 
-    def _current(self) -> Lane | None:
-        return next((lane for lane in self.lanes if lane.is_current()), None)
+    def _ready(self) -> dict[int, Pause]:
+        """The lanes that can go next, each with where it waits."""
+        return {
+            number: pause
+            for number, (lane, other) in enumerate([self.lanes, self.lanes[::-1]])
+            if (pause := lane.next_pause())
+            and (other.done or not any(held() for held in other.blocking))
+        }
 
     def _can_move(self) -> bool:
-        return any(lane.ready for lane in self.lanes) or all(lane.done for lane in self.lanes)
+        return bool(self._ready()) or all(lane.done for lane in self.lanes)
 
-    def _choose(self, turn: int) -> int:
+    def _choose(self, turn: int, ready: dict[int, Pause]) -> int:
         """Who goes next when both can."""
         latest = [number for number, _ in self.turns[-_LONGEST_TURN:]]
         is_polling = latest.count(turn) == _LONGEST_TURN
         self.stalled |= is_polling
-        if is_polling or self.lanes[1 - turn].paused_at == _GOT_THE_LOCK:
+        if is_polling or ready[1 - turn].label == _GOT_THE_LOCK:
             return 1 - turn
         self.points += 1
         return 1 - turn if self.points in self.switches else turn
@@ -128,12 +100,11 @@ class Overlap(effects.Observer, ABC):
                     f"Two overlapping deliveries made no progress for {LONGEST_STALL:g} seconds,"
                     " so they have probably deadlocked:\n  " + "\n  ".join(self.trace())
                 )
-            ready = [number for number, lane in enumerate(self.lanes) if lane.ready]
-            if ready:
-                turn = self._choose(turn) if len(ready) == 2 and self.turns else ready[0]
+            if ready := self._ready():
+                turn = self._choose(turn, ready) if len(ready) == 2 and self.turns else min(ready)
                 lane = self.lanes[turn]
-                self.turns.append((turn, lane.paused_at or ""))
-                lane.resume()
+                self.turns.append((turn, ready[turn].label))
+                lane.resume(ready[turn])
                 self.stalled |= not await self.settle(lane.stopped, PATIENCE)
 
 

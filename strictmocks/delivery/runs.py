@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from strictmocks.contract import effects
 from strictmocks.contract.errors import UsageError
-from strictmocks.delivery.callers import Caller, frozen
+from strictmocks.delivery.callers import Caller
 from strictmocks.delivery.overlap import Interleavings, Overlap
 from strictmocks.delivery.schedules import Step
+from strictmocks.delivery.states import copied
 from strictmocks.delivery.threads import ThreadOverlap
 
 __tracebackhide__ = True
@@ -119,7 +120,7 @@ class Runs:
 
     def _overlap(self, step: Step) -> Overlap:
         def deliver() -> object:
-            return self.handler(frozen(self.messages[step.message]))
+            return self.handler(copied(self.messages[step.message]))
 
         if not self.caller.awaits:
             return ThreadOverlap(deliver, step.switches or ())

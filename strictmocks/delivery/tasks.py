@@ -1,92 +1,57 @@
-"""Overlap for an async handler: a task for each delivery, on the test's own event loop.
-
-A Store call is not awaited, so a coroutine alone could not be paused there. Each delivery is
-therefore stepped inside a greenlet, which hands to its task whatever it has to wait for.
-"""
+"""Overlap for an async handler: a task for each delivery, on the test's own event loop."""
 
 import asyncio
-import inspect
 import threading
-import types
-from collections.abc import Awaitable, Callable, Generator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from greenlet import getcurrent, greenlet
-
 from strictmocks.contract.effects import Effect
-from strictmocks.delivery.overlap import Lane, Overlap
+from strictmocks.delivery.lanes import Gate, Lane, current_lane
+from strictmocks.delivery.overlap import Overlap
+from strictmocks.delivery.strands import Strand, StrandGate
 
 
 class TaskLane(Lane):
     def __init__(self, deliver: Callable[[], object], moved: asyncio.Event) -> None:
-        super().__init__()
+        self._start = asyncio.Event()
+        super().__init__(self._start.set)
         self._moved = moved
-        self._turn = asyncio.Event()
         self._thread = threading.current_thread()
+        self._strands: dict[object, Strand] = {}
         self.task = asyncio.create_task(self._run(deliver))
 
-    def on_this_thread(self) -> bool:
+    def on_the_loop(self) -> bool:
         return threading.current_thread() is self._thread
 
-    def is_current(self) -> bool:
-        return self.on_this_thread() and asyncio.current_task() is self.task
+    def announce(self) -> None:
+        if self.on_the_loop():
+            self._moved.set()
+        else:
+            self.task.get_loop().call_soon_threadsafe(self._moved.set)
 
-    def wait_for_turn(self) -> None:
-        self._turn.clear()
-        self._moved.set()
+    def gate(self) -> Gate | None:
+        if not self.on_the_loop():
+            return super().gate()
+        strand = self._strands.get(asyncio.current_task())
+        return StrandGate(strand) if strand else None
+
+    async def step(self, function: Callable[[], object]) -> Any:
+        """Make the running task a part of this delivery."""
+        strand = self._strands[asyncio.current_task()] = Strand(partial(self.pause, "await"))
         try:
-            self._await(self._turn.wait(), switching=False)
+            return await strand.run(function)
         finally:
-            self.paused_at = None  # a timeout in the handler can end the pause too
-
-    def give_turn(self) -> None:
-        self._turn.set()
+            self.moved()
 
     async def _run(self, deliver: Callable[[], object]) -> None:
+        current_lane.set(self)
         try:
-            await self._turn.wait()
-            await self._in_greenlet(partial(self._deliver, deliver))
+            await self._start.wait()
+            await self.step(deliver)
         except BaseException as error:
             self.error = error
-        self.done = True
-        self._moved.set()
-
-    def _deliver(self, deliver: Callable[[], object]) -> None:
-        if inspect.isawaitable(result := deliver()):
-            self._await(result, switching=True)
-
-    @types.coroutine
-    def _in_greenlet(self, function: Callable[[], None]) -> Generator[Any, None, None]:
-        self._outside = getcurrent()
-        inside = greenlet(function)
-        inside.gr_context = self._outside.gr_context
-        request = inside.switch()
-        while not inside.dead:
-            waiter, awaited = request
-            try:
-                yield awaited
-            except BaseException as error:
-                request = waiter.throw(error)
-            else:
-                request = waiter.switch()
-
-    def _await(self, awaitable: Awaitable[object], *, switching: bool) -> None:
-        """What `await` does, from sync code inside the greenlet."""
-        steps = awaitable.__await__()
-        advance: Callable[[], object] = steps.__next__
-        while True:
-            try:
-                awaited = advance()
-            except StopIteration:
-                return
-            advance = steps.__next__
-            try:
-                self._outside.switch(getcurrent(), awaited)
-                if switching:
-                    self.pause("await")
-            except BaseException as error:
-                advance = partial(steps.throw, error)
+        self.finish()
 
 
 class TaskOverlap(Overlap):
@@ -99,21 +64,26 @@ class TaskOverlap(Overlap):
 
     async def run(self) -> list[Exception]:
         __tracebackhide__ = True
+        loop = asyncio.get_running_loop()
+        usual = loop.get_task_factory()
+        loop.set_task_factory(partial(_create_task, usual))
         try:
             return await super().run()
         finally:
+            loop.set_task_factory(usual)
             for lane in self.lanes:
                 lane.task.cancel()
 
     def before(self, effect: Effect) -> None:
-        # An async driver pauses at its awaits. A sync one would block the loop on the other's lock.
-        if not effect.external:
-            super().before(effect)
+        super().before(effect)
+        # If the other delivery met one of these locks, its sync driver would block the loop.
+        if effect.holds_locks and (lane := current_lane.get()) and self.lanes[0].on_the_loop():
+            lane.blocking.append(effect.holds_locks)
 
     def wait(self, until: Callable[[], bool]) -> bool:
         held_back = super().wait(until)
-        # A task that the handler started cannot be paused, so its call is about to be refused.
-        self.abandoned |= not held_back and self.lanes[0].on_this_thread()
+        # A task that is no part of a delivery cannot be paused, so its call is about to be refused.
+        self.abandoned |= not held_back and self.lanes[0].on_the_loop()
         return held_back
 
     async def settle(self, condition: Callable[[], bool], seconds: float) -> bool:
@@ -125,3 +95,12 @@ class TaskOverlap(Overlap):
         except TimeoutError:
             return condition()
         return True
+
+
+def _create_task(usual: Any, loop: asyncio.AbstractEventLoop, work: Any, **options: Any) -> Any:
+    """A task that a delivery starts, as `gather` and `wait_for` do, takes turns with it."""
+    lane = current_lane.get()
+    stepped = lane.step(lambda: work) if isinstance(lane, TaskLane) and not lane.done else work
+    task = usual(loop, stepped, **options) if usual else asyncio.Task(stepped, loop=loop, **options)
+    task.add_done_callback(lambda _: work.close())  # it may be cancelled before it starts
+    return task

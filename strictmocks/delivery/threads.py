@@ -4,41 +4,30 @@ import contextvars
 import threading
 from collections.abc import Callable
 
-from strictmocks.delivery.overlap import Lane, Overlap
+from strictmocks.delivery.lanes import Lane, current_lane
+from strictmocks.delivery.overlap import Overlap
 
 
 class ThreadLane(Lane):
     def __init__(self, deliver: Callable[[], object], moved: threading.Condition) -> None:
-        super().__init__()
+        self._start = threading.Event()
+        super().__init__(self._start.set)
         self._moved = moved
-        self._turn = threading.Semaphore(0)
-        self._thread = threading.Thread(
-            target=contextvars.copy_context().run, args=(self._run, deliver), daemon=True
-        )
-        self._thread.start()
+        context = contextvars.copy_context()
+        threading.Thread(target=context.run, args=(self._run, deliver), daemon=True).start()
 
-    def is_current(self) -> bool:
-        return threading.current_thread() is self._thread
-
-    def wait_for_turn(self) -> None:
-        self._announce()
-        self._turn.acquire()
-
-    def give_turn(self) -> None:
-        self._turn.release()
+    def announce(self) -> None:
+        with self._moved:
+            self._moved.notify()
 
     def _run(self, deliver: Callable[[], object]) -> None:
-        self._turn.acquire()
+        current_lane.set(self)
+        self._start.wait()
         try:
             deliver()
         except BaseException as error:
             self.error = error
-        self.done = True
-        self._announce()
-
-    def _announce(self) -> None:
-        with self._moved:
-            self._moved.notify()
+        self.finish()
 
 
 class ThreadOverlap(Overlap):

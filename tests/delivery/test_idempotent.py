@@ -1,10 +1,14 @@
 import re
 import sqlite3
 import threading
+from collections import deque
 from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from types import MappingProxyType
-from unittest.mock import AsyncMock, Mock
+from typing import NamedTuple
+from unittest.mock import AsyncMock, Mock, call
 
 import pytest
 
@@ -142,3 +146,43 @@ async def test_the_async_twin_awaits_all_three_functions():
 def test_the_async_twin_must_be_awaited():
     with strictmocks.expect("not-awaited"):
         assert_idempotent_async(print, ["a"], observe=list)
+
+
+class Account:
+    def __init__(self):
+        self.me, self.balance, self._reads = self, 0, count()
+
+
+@dataclass
+class Holder:
+    account: Account
+
+
+class Pair(NamedTuple):
+    name: str
+    account: Account
+
+
+@pytest.mark.parametrize(
+    "wrap", [lambda a: a, Holder, partial(Pair, "a"), call, lambda a: deque([a]), lambda a: {1: a}]
+)
+def test_a_change_inside_an_object_is_seen(wrap):
+    accounts = {}
+
+    def check(credit):
+        def handle(key):
+            account = accounts.setdefault(key, Account())
+            account.balance = credit(account.balance)
+
+        observe = lambda: list(map(wrap, accounts.values()))  # noqa: E731
+        assert_idempotent(handle, ["a"], observe=observe, reset=accounts.clear)
+
+    check(lambda balance: 10)
+    with pytest.raises(AssertionError, match="(?s)m1 again.*balance=10.*balance=20"):
+        check(lambda balance: balance + 10)
+
+
+def test_a_replay_that_repeats_no_message_would_prove_nothing():
+    applied = []
+    with pytest.raises(UsageError, match="delivers no message twice"):
+        assert_idempotent(applied.append, ["a", "b"], observe=applied.copy, replay="m1, m2")

@@ -1,8 +1,9 @@
 import asyncio
 import contextvars
 import re
+import sqlite3
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import cycle
 from unittest.mock import AsyncMock
 
@@ -247,3 +248,60 @@ async def test_deliveries_switch_at_an_add_to_a_strict_queue(app):
     queue = StrictQueue("push")
     with pytest.raises(AssertionError, match="second: marks.get, push.add"):
         await assert_idempotent_async(handle, ["a"], **app.check)
+
+
+async def in_task_group(work):
+    async with asyncio.TaskGroup() as group:
+        group.create_task(work)
+        group.create_task(asyncio.sleep(0))
+
+
+@pytest.mark.parametrize(
+    "hand_over",
+    [
+        lambda app, key: asyncio.wait_for(app.checks_then_marks_async(key), 60),
+        lambda app, key: asyncio.gather(app.checks_then_marks_async(key)),
+        lambda app, key: in_task_group(app.checks_then_marks_async(key)),
+        lambda app, key: asyncio.to_thread(app.checks_then_marks, key),
+    ],
+    ids=["wait_for", "gather", "task group", "to_thread"],
+)
+async def test_a_race_in_a_task_or_a_thread_of_the_handlers_is_found(app, hand_over):
+    with pytest.raises(AssertionError, match=r"(?s)Overlapping.*schedule: \['a', 'a'\]"):
+        await assert_idempotent_async(lambda key: hand_over(app, key), ["a"], **app.check)
+    assert asyncio.get_running_loop().get_task_factory() is None
+
+
+async def test_a_task_of_the_handlers_keeps_its_result_and_may_be_cancelled_or_outlive_it(app):
+    started, background = [], []
+    loop = asyncio.get_running_loop()
+    loop.set_task_factory(lambda _, work, **how: started.append(1) or asyncio.Task(work, **how))
+    go = asyncio.Event()
+
+    async def later():
+        await go.wait()
+        return app.is_sent("a")
+
+    async def handle(key):
+        asyncio.create_task(later()).cancel()
+        background.append(asyncio.create_task(later()))
+        if await asyncio.create_task(asyncio.sleep(0, app.claim(key))):
+            app.sent.append(key)
+
+    await assert_idempotent_async(handle, ["a"], **app.check)
+    loop.set_task_factory(None)
+    go.set()
+    assert all(await asyncio.gather(*background))
+    assert len(started) >= 3 * len(background)
+
+
+def test_a_handler_that_is_bound_to_its_thread_is_told_so(app):
+    with closing(sqlite3.connect(":memory:")) as database:
+
+        def handle(key):
+            database.execute("SELECT 1")
+            app.checks_then_marks(key)
+
+        with pytest.raises(AssertionError, match="bound to one thread") as caught:
+            assert_idempotent(handle, ["a"], **app.check)
+    assert "production" not in str(caught.value)
