@@ -51,16 +51,26 @@ class Columns:
                     f'column "{name}" of relation "{self.table}" does not exist.{hint}'
                 )
 
+    def require_lookup(self, where: Where) -> None:
+        self.require(where)
+        for column, wanted in where.items():
+            if hasattr(wanted, "assert_called"):  # as a function, it would be true of every row
+                raise UsageError(
+                    f"cannot look up {self.table}.{column} by {wanted!r}: give the mock a value"
+                )
+
     def new_row(self, values: Row) -> Row:
         row = self.blank | values
         if len(row) > len(self.blank):
             self.require(values)
-        if self.defaults:
+        if self.defaults or self.not_null:
             for column, default in self.defaults.items():
                 if column not in values:
                     row[column] = default() if callable(default) else default
-        if self.not_null or not _IMMUTABLE.issuperset(map(type, row.values())):
             return self._checked(row)
+        for value in values.values():
+            if type(value) not in _IMMUTABLE:
+                return self._checked(row)
         return row
 
     def changed_row(self, row: Row, changes: Where) -> Row:
@@ -80,6 +90,11 @@ class Columns:
                 )
         if _IMMUTABLE.issuperset(map(type, row.values())):
             return row
+        for column, value in row.items():
+            if callable(value):
+                raise UsageError(
+                    f"{self.table}.{column} cannot hold {value!r}: a function or a mock is no value"
+                )
         self.copy = _deep_copy
         return _deep_copy(row)
 

@@ -48,7 +48,11 @@ class Unique:
         self.reads = {*self.columns, *(condition.column for condition in self.conditions)}
         # A function may read any column, so only a whole row gives it a key.
         self.opaque = callable(where) or len(self.terms) < len(parts)
+        is_plain = not where and nulls_distinct and self.columns == list(parts)
+        self.pick = itemgetter(*self.columns) if is_plain else None
+        self._readers = [part if callable(part) else _reader(part) for part in parts]
         self.key = self._key_function()
+        self._text = ", ".join([part if isinstance(part, str) else "expression" for part in parts])
 
     @classmethod
     def of(cls, spec: "UniqueSpec") -> "Unique":
@@ -57,8 +61,7 @@ class Unique:
         return cls(spec) if isinstance(spec, str) else cls(*spec)
 
     def __str__(self) -> str:
-        parts = (part if isinstance(part, str) else "expression" for part in self.parts)
-        return f"({', '.join(parts)})"
+        return f"({self._text})"
 
     def name_in(self, table: str) -> str:
         """The name given, or the one that PostgreSQL gives a UNIQUE constraint."""
@@ -71,7 +74,7 @@ class Unique:
         return self._identity() == target._identity() and self.conditions <= target.conditions
 
     def values(self, row: Where) -> list[Any]:
-        return [part(row) if callable(part) else _evaluate(part, row) for part in self.parts]
+        return [read(row) for read in self._readers]
 
     def _identity(self) -> set[object]:
         return {*self.terms, *filter(callable, self.parts)}
@@ -94,9 +97,9 @@ class Unique:
             key = pick(row)
             return None if None in key else key
 
-        if self.where or not self.nulls_distinct or self.columns != list(self.parts):
+        if self.pick is None:
             return any_key
-        pick = itemgetter(*self.columns)
+        pick = self.pick
         return plain_key if len(self.columns) > 1 else pick
 
 
@@ -118,9 +121,13 @@ def _term(part: str) -> tuple[str, tuple[str, ...]]:
     )
 
 
-def _evaluate(part: str, row: Where) -> Any:
+def _reader(part: str) -> Callable[[Where], Any]:
     column, functions = _term(part)
-    value = row[column]
-    for function in functions if value is not None else ():
-        value = _FUNCTIONS[function](value)
-    return value
+
+    def evaluate(row: Where) -> Any:
+        value = row[column]
+        for function in functions if value is not None else ():
+            value = _FUNCTIONS[function](value)
+        return value
+
+    return evaluate if functions else itemgetter(column)

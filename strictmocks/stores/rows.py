@@ -33,16 +33,16 @@ class Rows:
         self, uniques: Iterable[Unique], violation: Callable[[Unique, Row, Row], Exception]
     ) -> None:
         self.indexes = [Index(unique) for unique in uniques]
+        # For each index on plain columns: how many, what picks their values, and its entries.
+        self.shortcuts = [
+            (len(index.unique.reads), index.unique.pick, index.entries)
+            for index in self.indexes
+            if index.unique.pick
+        ]
         self.latest: dict[int, Row] = {}
         self.held: dict[int, Hold] = {}
         self.last_id = 0
         self._violation = violation
-
-    def index_for(self, columns: Iterable[str]) -> Index | None:
-        for index in self.indexes:
-            if not index.unique.opaque and index.unique.reads.issubset(columns):
-                return index
-        return None
 
     def select(self, reader: Transaction | None, where: Where) -> dict[int, Row]:
         """The matching rows that the reader can see, oldest first."""

@@ -48,7 +48,8 @@ class Store:
         """
         if name in self._tables:
             raise UsageError(f"this Store already has a table {name!r}: share it, or name another")
-        if isinstance(unique, str | tuple | Unique) and unique and not _lists_indexes(unique):
+        # `("group", "key")` could be one index or two, so it is neither.
+        if isinstance(unique, str | Unique) or (isinstance(unique, tuple) and unique):
             raise UsageError('give unique as a list of indexes, as in [("group", "key"), "id"]')
         table = self._tables[name] = Table(
             Columns(name, columns, defaults or {}, not_null, serial),
@@ -65,13 +66,13 @@ class Store:
 
         return self.table(**definition_of(model))
 
-    def transaction(self) -> AbstractContextManager[None]:
+    def transaction(self) -> "Block":
         """Commit at the end of the block, or roll back if it raises. Nested, it is a savepoint.
 
         It belongs to the task or thread that opens it. Others do not see its writes, and wait for
-        the rows and keys that it has written.
+        the rows and keys that it has written. `async with` does the same as `with`.
         """
-        return self._transactions.begin()
+        return Block(self._transactions.begin())
 
     def reset(self) -> None:
         """Empty every table."""
@@ -79,9 +80,23 @@ class Store:
             table.reset()
 
 
-def _lists_indexes(unique: object) -> bool:
-    """`("group", "key")` could be one index or two, so it is neither."""
-    return isinstance(unique, tuple) and not all(isinstance(spec, str) for spec in unique)
+class Block:
+    """A transaction, for `with` and for `async with`."""
+
+    def __init__(self, transaction: AbstractContextManager[None]) -> None:
+        self._transaction = transaction
+
+    def __enter__(self) -> None:
+        self._transaction.__enter__()
+
+    def __exit__(self, *error: Any) -> None:
+        self._transaction.__exit__(*error)
+
+    async def __aenter__(self) -> None:
+        self.__enter__()
+
+    async def __aexit__(self, *error: Any) -> None:
+        self.__exit__(*error)
 
 
 def _error_builder(raises: Any) -> Callable[[UniqueViolation], Exception]:

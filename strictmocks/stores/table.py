@@ -56,7 +56,8 @@ class Table:
         self._transactions = transactions
         self._raises = raises
         self._lookups = LookupLog()
-        self._index_for: dict[tuple[str, ...], Index | None] = {}
+        self._lock, self._open = transactions.lock, transactions.open
+        self._recent = self._lookups.recent
 
     def __repr__(self) -> str:
         return f"<Table {self.name} ({', '.join(self.columns)})>"
@@ -67,32 +68,35 @@ class Table:
 
     def insert(self, /, **values: object) -> Row:
         """Add a row, and return it with its defaults. Raises UniqueViolation."""
+        # Here and in `get`, the common case goes straight to the rows: with no transaction open and
+        # no check running there is nothing to undo or to tell. `with` would cost a tenth more.
+        self._lock.acquire()
         try:
-            with self._transactions.lock:
-                if not (observers or self._transactions.open):
-                    row = self._columns.new_row(values)
-                    self._rows.append_alone(row)
-                    return self._columns.copy(row)
-            new_row = cache(lambda: self._columns.new_row(values))  # one serial, though it waits
-            self._run("insert", lambda writer: self._rows.append(writer, new_row()))
-            return self._columns.copy(new_row())
+            if not (observers or self._open):
+                columns = self._columns
+                try:
+                    self._rows.append_alone(row := columns.new_row(values))
+                finally:
+                    self._recent.clear()
+                return columns.copy(row)
         finally:
-            self._lookups.recent.clear()
+            self._lock.release()
+        return self._insert_in_turn(values)
 
     def get(self, /, **where: object) -> Row | None:
         """The one matching row, or None. Several are an error."""
-        # The common case, a hit on a unique key with nothing else going on, goes straight there.
-        if index := self._index_for.get(tuple(where)):
-            with self._transactions.lock:
-                if not (observers or self._transactions.open or self._lookups.recent):
-                    try:
-                        row = self._rows.latest[index.entries[index.key(where)]]
-                        if where.items() <= row.items():
-                            return self._columns.copy(row)
-                    except (KeyError, TypeError):
-                        pass
+        self._lock.acquire()
+        try:
+            if not (observers or self._open or self._recent):
+                for width, pick, entries in self._rows.shortcuts:
+                    if len(where) == width:
+                        try:
+                            return self._columns.copy(self._rows.latest[entries[pick(where)]])
+                        except (KeyError, TypeError):
+                            pass
+        finally:
+            self._lock.release()
         rows = self._select("get", where)
-        self._index_for[tuple(where)] = self._rows.index_for(where)
         if len(rows) > 1:
             raise UsageError(f"{self.name}.get({show(where)}) matches {len(rows)} rows: use find")
         return rows[0] if rows else None
@@ -158,7 +162,7 @@ class Table:
         try:
             row = self._run("upsert", statement)
         finally:
-            self._lookups.recent.clear()
+            self._recent.clear()
         return row and self._columns.copy(row)
 
     def reset(self) -> None:
@@ -167,15 +171,15 @@ class Table:
 
     def snapshot(self) -> Snapshot:
         """The committed rows, for `restore`."""
-        with self._transactions.lock:
+        with self._lock:
             return Snapshot(self.name, self._rows.select(None, {}), self._columns.last_serial)
 
     def restore(self, snapshot: Snapshot) -> None:
-        with self._transactions.lock:
+        with self._lock:
             if self._rows.held:
                 raise UsageError(f"cannot reset {self.name}: an open transaction has written to it")
             self._rows.clear()
-            self._lookups.recent.clear()
+            self._recent.clear()
             self._columns.last_serial = snapshot.last_serial
             for row_id, row in snapshot.rows.items():
                 self._rows.place(row_id, row)
@@ -185,21 +189,28 @@ class Table:
         effect = Effect(f"{self.name}.{verb}", ConnectionError, writes)
         return self._transactions.run(effect, statement)
 
-    def _select(self, verb: str, where: Where) -> list[Row]:
+    def _insert_in_turn(self, values: Row) -> Row:
+        new_row = cache(lambda: self._columns.new_row(values))  # one serial, though it waits
+        try:
+            self._run("insert", lambda writer: self._rows.append(writer, new_row()))
+        finally:
+            self._recent.clear()
+        return self._columns.copy(new_row())
 
+    def _select(self, verb: str, where: Where) -> list[Row]:
         def statement(reader: Transaction | None) -> list[Row]:
-            self._columns.require(where)
+            self._columns.require_lookup(where)
             return list(self._rows.select(reader, where).values())
 
-        with self._transactions.lock:
-            if not (observers or self._transactions.open):
+        with self._lock:
+            if not (observers or self._open):
                 return self._looked_up(where, statement(None))
         return self._looked_up(where, self._run(verb, statement, writes=False))
 
     def _looked_up(self, where: Where, rows: list[Row]) -> list[Row]:
-        if not rows or self._lookups.recent:
+        if not rows or self._recent:
             terms = {column: value for column, value in where.items() if not callable(value)}
-            self._lookups.recent.append(Lookup(terms, None if rows else call_site()))
+            self._recent.append(Lookup(terms, None if rows else call_site()))
         return [self._columns.copy(row) for row in rows]
 
     def _locker(self, where: Where) -> Callable[[Transaction], Iterator[tuple[int, Row]]]:
@@ -209,7 +220,7 @@ class Table:
         select = cache(lambda writer: self._rows.select(writer, where))
 
         def locked(writer: Transaction) -> Iterator[tuple[int, Row]]:
-            self._columns.require(where)
+            self._columns.require_lookup(where)
             for row_id in select(writer):
                 row = self._rows.lock(writer, row_id)
                 if row is not None and matches(row, where):
@@ -234,10 +245,10 @@ class Table:
         )
 
     def _violation(self, unique: Unique, row: Row, stored: Row) -> Exception:
-        if self._lookups.recent:
+        if self._recent:
             self._lookups.conflict(self.name, unique, stored)
         name = unique.name_in(self.name)
-        values = ", ".join("null" if part is None else str(part) for part in unique.values(row))
+        values = ", ".join(["null" if part is None else str(part) for part in unique.values(row)])
         violation = UniqueViolation(
             f'duplicate key value violates unique constraint "{name}"\n'
             f"DETAIL:  Key {unique}=({values}) already exists.",

@@ -1,5 +1,6 @@
 import re
 from itertools import count
+from unittest.mock import ANY, Mock
 
 import pytest
 from hypothesis import given
@@ -215,3 +216,28 @@ def test_an_index_finds_what_a_scan_finds(statements):
         except UniqueViolation:
             assert table.find() == before
         assert table.find(g=g, k=new) == [row for row in table.find() if row == {"g": g, "k": new}]
+
+
+@pytest.mark.parametrize("value", [len, Mock()], ids=["function", "mock"])
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda table, value: table.insert(data=value),
+        lambda table, value: table.upsert({"data": value}, on=("group", "key")),
+        lambda table, value: table.update({}, data=lambda row: value),
+    ],
+    ids=["insert", "upsert", "update"],
+)
+def test_a_function_or_a_mock_is_never_stored(inbox, call, value):
+    row = inbox.insert()
+    with pytest.raises(UsageError, match=r"^inbox.data cannot hold <.*>: a function or a mock is"):
+        call(inbox, value)
+    assert inbox.find() == [row]
+
+
+@pytest.mark.parametrize("verb", ["get", "find", "lock", "delete"])
+def test_a_mock_in_a_lookup_does_not_match_every_row(inbox, verb):
+    inbox.insert(key="a")
+    with pytest.raises(UsageError, match=r"^cannot look up inbox.key by <Mock .*>: give the mock"):
+        getattr(inbox, verb)(key=Mock().id)
+    assert len(inbox.find(key=ANY)) == 1

@@ -112,3 +112,18 @@ def test_a_table_is_not_reset_under_an_open_transaction(strict_store, table):
         with pytest.raises(UsageError, match="open transaction"):
             strict_store.reset()
     assert len(table.find()) == 2
+
+
+async def test_an_async_repository_may_write_async_with(strict_store, table):
+    async with strict_store.transaction():
+        table.insert(k="kept")
+        with pytest.raises(UniqueViolation):
+            async with strict_store.transaction():
+                table.insert(k="undone")
+                table.insert(k="a")
+    assert [row["k"] for row in in_thread(table.find)] == ["a", "kept"]
+
+
+def test_a_transaction_is_no_decorator_since_a_coroutine_would_run_outside_it(strict_store):
+    with pytest.raises(TypeError, match="not callable"):
+        strict_store.transaction()(asyncio.sleep)

@@ -36,7 +36,7 @@ class Postgres:
     def __init__(self, scratch: Scratch) -> None:
         self._scratch = scratch
         self._pooled = watch(sa.create_engine(scratch.url.set(drivername="postgresql+psycopg")))
-        self._layout: Layout | None = []  # what the schema was built from
+        self._layout: Layout | None = []  # what the schema was built from, if that is known
         self._fingerprint = scratch.fingerprint()
         self._in_use = False
 
@@ -64,17 +64,23 @@ class Postgres:
 
     def reset(self) -> None:
         """Delete every row and restart every sequence. The tables stay."""
+        if self._scratch.has_uncommitted_writes():
+            raise UsageError(
+                "cannot reset the database: an open transaction has written to it."
+                " Commit it or roll it back first."
+            )
         self._scratch.delete_rows()
 
     @contextmanager
     def test(self) -> Iterator["Postgres"]:
-        """Use the database for one test, and leave it empty."""
+        """Empty the database for one test, and afterwards cut off what that test left open."""
+        self._in_use = False
+        if not self._emptied():
+            self._drop_everything()
         try:
             yield self
         finally:
-            if self._in_use:
-                self._in_use = False
-                self._clean_up()
+            self._end_sessions()
 
     def close(self) -> None:
         self._pooled.dispose()
@@ -84,9 +90,8 @@ class Postgres:
         first_use, self._in_use = not self._in_use, True
         if layout == self._layout or not (layout or first_use):
             return
-        if first_use and self._layout != []:
-            self._pooled.dispose()  # its prepared statements are for the old tables
-            self._scratch.drop_schemas()
+        if first_use and self._layout:
+            self._drop_everything()
         self._layout = None
         with self._pooled.begin() as connection:
             for tables in metadata:
@@ -98,19 +103,27 @@ class Postgres:
         if first_use and not self._scratch.has_rows():
             self._layout, self._fingerprint = layout, self._scratch.fingerprint()
 
-    def _clean_up(self) -> None:
-        layout, self._layout = self._layout, None
+    def _emptied(self) -> bool:
+        """Empty the tables that the test before asked for, if it left them as they were."""
+        if self._layout is not None and self._scratch.fingerprint() == self._fingerprint:
+            with suppress(psycopg.DatabaseError):  # a rule or a policy may forbid it
+                self._scratch.delete_rows()
+                return True
+        return False
+
+    def _drop_everything(self) -> None:
+        self._pooled.dispose()  # its prepared statements are for the old tables
+        self._scratch.drop_everything()
+        self._layout, self._fingerprint = [], self._scratch.fingerprint()
+
+    def _end_sessions(self) -> None:
         pool = cast(sa.QueuePool, self._pooled.pool)
-        self._scratch.end_transactions()
         if pool.checkedout() or pool.checkedin() > 1:
             self._pooled.dispose()
         elif pool.checkedin():
             with self._pooled.connect().execution_options(isolation_level="AUTOCOMMIT") as pooled:
                 pooled.exec_driver_sql(_FORGET_SESSION)
-        if layout is not None and self._scratch.fingerprint() == self._fingerprint:
-            with suppress(psycopg.DatabaseError):  # a rule or policy forbids it: build anew instead
-                self._scratch.delete_rows()
-                self._layout = layout
+        self._scratch.end_sessions()
 
 
 @contextmanager

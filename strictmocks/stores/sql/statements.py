@@ -14,14 +14,17 @@ from weakref import WeakKeyDictionary
 
 import sqlalchemy as sa
 from sqlalchemy.sql import operators, visitors
+from sqlalchemy.sql.compiler import SQLCompiler
 
 from strictmocks.stores.conditions import NAME, Row
 
 _TARGET = re.compile(
-    rf"\b(?:(INSERT)\s+INTO|(?<!FOR )(?<!DO )(?<!KEY )(UPDATE)|(DELETE)\s+FROM|(MERGE)\s+INTO)"
-    rf"\s+(?:{NAME}\.)?({NAME})",
+    rf"\b(?:(INSERT)\s+INTO|(UPDATE)(?=[^(),;]*\sSET\b)|(DELETE)\s+FROM|(MERGE)\s+INTO)"
+    rf"\s+(?:ONLY\s+)?(?:{NAME}\.)?({NAME})",
     re.IGNORECASE,
 )
+_NOT_CODE = re.compile(r"""("[^"]*")|'[^']*'|--[^\n]*|/\*.*?\*/""", re.DOTALL)
+_LOCKING = re.compile(r"\bFOR\s+(UPDATE|SHARE|NO|KEY)\b|\bLOCK\b|\bpg_advisory_", re.IGNORECASE)
 _SOURCE = re.compile(rf"\b(?:FROM|JOIN)\s+(?:{NAME}\.)?({NAME})", re.IGNORECASE)
 _ASSIGNMENTS = re.compile(r"\bSET\b(.*?)(?:\bWHERE\b|$)", re.IGNORECASE | re.DOTALL)
 _ROW_SUFFIX = re.compile(r"(.+)_m(\d+)")
@@ -50,6 +53,7 @@ _filters: WeakKeyDictionary[object, list[Filter]] = WeakKeyDictionary()
 
 @lru_cache(maxsize=512)
 def summarise(sql: str) -> Summary:
+    sql = _NOT_CODE.sub(lambda found: found[1] or " ", sql)  # quoted names stay
     reads = [name.strip('"') for name in _SOURCE.findall(sql)]
     if target := _TARGET.search(sql):
         verb, table = next(filter(None, target.groups())).lower(), target[5].strip('"')
@@ -60,8 +64,12 @@ def summarise(sql: str) -> Summary:
     return Summary(table and f"{table}.select", table, False, frozenset(reads), frozenset())
 
 
+def takes_locks(sql: str) -> bool:
+    return summarise(sql).writes or bool(_LOCKING.search(sql))
+
+
 def filters(compiled: Any) -> list[Filter]:
-    if compiled is None:
+    if not isinstance(compiled, SQLCompiler):  # plain text, or DDL
         return []
     if compiled not in _filters:
         _filters[compiled] = list(_read_filters(compiled))

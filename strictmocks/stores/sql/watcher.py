@@ -58,10 +58,14 @@ class Watcher:
         self, conn: sa.Connection, cursor: Any, sql: str, values: Any, context: Any, many: bool
     ) -> None:
         summary = statements.summarise(sql)
-        if context is None or context.execution_options.get(_PROBE) or not summary.label:
+        if context is None or context.execution_options.get(_PROBE):
             return
-        if effects.observers:
-            effects.before(self._effect(conn, summary.label, summary.writes))
+        if effects.observers and (summary.label or statements.takes_locks(sql)):
+            effect = self._effect(conn, summary.label or "lock", summary.writes)
+            if not conn.dialect.is_async and statements.takes_locks(sql):
+                began = conn.get_transaction()
+                effect = effect._replace(holds_locks=lambda: bool(began and began.is_active))
+            effects.before(effect)
         if summary.label.endswith(".insert") and (log := self._log(summary.table)).recent:
             if insert := statements.inserted(context):
                 self._probe(conn, log, *insert)

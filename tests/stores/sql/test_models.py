@@ -88,22 +88,28 @@ def test_an_upsert_names_a_models_partial_index_by_its_predicate(strict_store):
 
 
 @pytest.mark.parametrize(
-    ("parts", "reason"),
+    ("part", "reason"),
     [
-        ([sa.Index("i", sa.text("md5(k)"), unique=True)], "expression 'md5(k)'"),
-        ([sa.Index("i", sa.text("other"), unique=True)], "other is not a column"),
-        ([sa.Index("i", "k", unique=True, postgresql_where="k = 'a' OR s IS NULL")], "predicate"),
-        ([sa.Index("i", "k", unique=True, postgresql_where="gone > '2020-01-01'")], "of gone"),
-        ([sa.UniqueConstraint("k", deferrable=True)], "deferrable"),
-        ([postgresql.ExcludeConstraint(("k", "="), name="apart")], "apart is an exclusion"),
-        ([sa.Column("c", postgresql.CITEXT, unique=True)], "rules of its own"),
-        ([sa.Column("c", sa.Text(collation="nocase"), unique=True)], "rules of its own"),
-        ([sa.Column("c", sa.Text, sa.Computed("lower(k)"), unique=True)], "c is computed"),
+        (lambda: sa.Index("i", sa.text("md5(k)"), unique=True), "expression 'md5(k)'"),
+        (lambda: sa.Index("i", sa.text("other"), unique=True), "other is not a column"),
+        (
+            lambda: sa.Index("i", "k", unique=True, postgresql_where="k = 'a' OR s IS NULL"),
+            "predicate",
+        ),
+        (
+            lambda: sa.Index("i", "k", unique=True, postgresql_where="gone > '2020-01-01'"),
+            "of gone",
+        ),
+        (lambda: sa.UniqueConstraint("k", deferrable=True), "deferrable"),
+        (lambda: postgresql.ExcludeConstraint(("k", "="), name="apart"), "apart is an exclusion"),
+        (lambda: sa.Column("c", postgresql.CITEXT, unique=True), "rules of its own"),
+        (lambda: sa.Column("c", sa.Text(collation="nocase"), unique=True), "rules of its own"),
+        (lambda: sa.Column("c", sa.Text, sa.Computed("lower(k)"), unique=True), "c is computed"),
     ],
 )
-def test_an_index_that_cannot_be_honoured_is_refused(strict_store, parts, reason):
+def test_an_index_that_cannot_be_honoured_is_refused(strict_store, part, reason):
     with pytest.raises(UsageError, match=f"cannot honour an index of t: .*{re.escape(reason)}"):
-        strict_store.table_from(table(*parts))
+        strict_store.table_from(table(part()))
 
 
 def test_only_a_model_or_a_table_is_read(strict_store):

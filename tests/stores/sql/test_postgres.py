@@ -227,3 +227,49 @@ with embedded_server() as url:
     with pytest.raises(ProcessLookupError):
         os.kill(int(pid), 0)
     assert tmp_path.stat().st_mode & 0o777 == 0o700
+
+
+@pytest.mark.parametrize(
+    ("change", "probe"),
+    [
+        ("SELECT setval('t_id_seq', 50, false)", "SELECT nextval('t_id_seq')"),
+        ("ALTER TYPE mood ADD VALUE 'sad'", "SELECT enum_range(NULL::mood)::text"),
+        ("ALTER DATABASE {} SET timezone = 'Asia/Tokyo'", "SHOW timezone"),
+        ("SELECT lo_create(0)", "SELECT count(*) FROM pg_largeobject_metadata"),
+        ("SELECT pg_advisory_lock(1)", "SELECT pg_try_advisory_xact_lock(1)"),
+    ],
+)
+def test_nothing_that_an_idle_client_did_reaches_the_next_test(database, change, probe):
+    columns = sa.Column("id", sa.Integer, primary_key=True), sa.Column("m", sa.Enum(name="mood"))
+    metadata = sa.Table("t", sa.MetaData(), *columns).metadata
+    with database.test():
+        database.engine(metadata)
+        fresh = query(database.url, probe)
+        client = psycopg.connect(database.url, autocommit=True)
+        client.execute(change.format(client.info.dbname))
+    with client, database.test():
+        database.engine(metadata)
+        assert query(database.url, probe) == fresh
+
+
+def test_a_write_between_two_tests_does_not_reach_the_second(database):
+    metadata = shop()
+    with database.test():
+        database.engine(metadata)
+        client = psycopg.connect(database.url, autocommit=True)
+    with client:
+        client.execute("INSERT INTO line (k) VALUES ('late')")
+    with database.test():
+        database.engine(metadata)
+        assert query(database.url, "SELECT k FROM line") == []
+
+
+def test_a_reset_under_an_open_transaction_says_so_at_once(database):
+    with database.test(), database.engine(shop()).connect() as connection:
+        connection.exec_driver_sql("INSERT INTO line (k) VALUES ('uncommitted')")
+        with pytest.raises(UsageError, match="^cannot reset the database: an open transaction"):
+            database.reset()
+        connection.commit()
+        connection.exec_driver_sql("SELECT * FROM line")
+        database.reset()
+        assert query(database.url, "SELECT k FROM line") == []

@@ -1,3 +1,4 @@
+import asyncio
 from contextlib import suppress
 
 import pytest
@@ -280,3 +281,48 @@ def test_faults_cut_a_real_connection_and_never_empty_a_database_unasked(engine,
         "crash before commit": [],
         "crash after commit": ["a"],
     }
+
+
+def test_ddl_that_holds_a_select_runs(engine):
+    with engine.begin() as connection:
+        connection.execute(sa.DDL("CREATE VIEW seen AS SELECT key FROM inbox"))
+        assert connection.scalar(sa.text("SELECT * FROM seen")) == "m1"
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        "SELECT 'insert into inbox'",
+        "SELECT 1 -- then delete from inbox",
+        "SELECT /* update inbox set\nkey */ 1",
+        "SELECT 1 FROM inbox FOR\n  UPDATE SKIP LOCKED",
+    ],
+)
+def test_a_read_that_mentions_a_write_loses_nothing(engine, read):
+    with strictmocks.scope(), engine.begin() as connection:
+        assert connection.scalar(sa.text(read))
+        with suppress(IntegrityError):
+            add(connection, "m1")
+
+
+async def test_an_async_handler_overlaps_on_a_sync_engine_and_never_blocks_the_loop(
+    engine, strict_postgres
+):
+    sent = []
+
+    async def check(safely):
+        async def handle(key):
+            with engine.begin() as connection:
+                connection.exec_driver_sql("SET LOCAL lock_timeout = '2s'")  # in place of a hang
+                try:
+                    notify(connection, key, sent, safely=safely)
+                except sa.exc.OperationalError:
+                    pytest.fail("waited for a delivery that could not move")
+                await asyncio.sleep(0)
+
+        reset = lambda: (strict_postgres.reset(), sent.clear())  # noqa: E731
+        await assert_idempotent_async(handle, ["a"], observe=lambda: sent, reset=reset)
+
+    await check(safely=True)
+    with pytest.raises(AssertionError, match="second: inbox.select, inbox.insert"):
+        await check(safely=False)
