@@ -4,6 +4,7 @@ One runs at a time. It keeps its turn until it ends, needs the other's lock, or 
 the chosen switch points, so the same points give the same interleaving.
 """
 
+import threading
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -35,6 +36,8 @@ class Overlap(effects.Observer, ABC):
         self.stalled = False
         self.abandoned = False  # it went a way that two real workers could not
         self.turns: list[tuple[int, str]] = []
+        self._turn = 0
+        self._thread = threading.current_thread()
 
     @abstractmethod
     async def settle(self, condition: Callable[[], bool], seconds: float) -> bool:
@@ -51,11 +54,11 @@ class Overlap(effects.Observer, ABC):
         return [error for error in errors if isinstance(error, Exception)]
 
     def before(self, effect: Effect) -> None:
-        if lane := current_lane.get():
+        if lane := self._callers_lane():
             lane.pause(effect.label)
 
     def wait(self, until: Callable[[], bool]) -> bool:
-        lane = current_lane.get()
+        lane = self._callers_lane()
         return lane is not None and lane.pause(_GOT_THE_LOCK, until)
 
     def trace(self) -> list[str]:
@@ -70,6 +73,12 @@ class Overlap(effects.Observer, ABC):
                 previous = number
         return lines
 
+    def _callers_lane(self) -> Lane | None:
+        """A pool's thread inherits no context, so it counts as working for whoever has the turn."""
+        if (lane := current_lane.get()) or threading.current_thread() is self._thread:
+            return lane
+        return self.lanes[self._turn]
+
     def _ready(self) -> dict[int, Pause]:
         """The lanes that can go next, each with where it waits."""
         return {
@@ -82,8 +91,11 @@ class Overlap(effects.Observer, ABC):
     def _can_move(self) -> bool:
         return bool(self._ready()) or all(lane.done for lane in self.lanes)
 
-    def _choose(self, turn: int, ready: dict[int, Pause]) -> int:
-        """Who goes next when both can."""
+    def _choose(self, ready: dict[int, Pause]) -> int:
+        """Who goes next."""
+        if len(ready) == 1 or not self.turns:
+            return min(ready)
+        turn = self._turn
         latest = [number for number, _ in self.turns[-_LONGEST_TURN:]]
         is_polling = latest.count(turn) == _LONGEST_TURN
         self.stalled |= is_polling
@@ -93,7 +105,6 @@ class Overlap(effects.Observer, ABC):
         return 1 - turn if self.points in self.switches else turn
 
     async def _take_turns(self) -> None:
-        turn = 0
         while not all(lane.done for lane in self.lanes):
             if not await self.settle(self._can_move, LONGEST_STALL):
                 raise AssertionError(
@@ -101,7 +112,7 @@ class Overlap(effects.Observer, ABC):
                     " so they have probably deadlocked:\n  " + "\n  ".join(self.trace())
                 )
             if ready := self._ready():
-                turn = self._choose(turn, ready) if len(ready) == 2 and self.turns else min(ready)
+                turn = self._turn = self._choose(ready)
                 lane = self.lanes[turn]
                 self.turns.append((turn, ready[turn].label))
                 lane.resume(ready[turn])

@@ -5,8 +5,10 @@ from collections import deque
 from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
 from copy import deepcopy
 from enum import Enum
-from types import ModuleType
+from types import ModuleType, NoneType
 from typing import Any
+
+_SCALARS = frozenset({NoneType, bool, int, float, str, bytes})
 
 
 @dataclasses.dataclass
@@ -26,6 +28,8 @@ def picture(state: Any, entered: dict[int, object] | None = None) -> Any:
 
     An object that compares by identity would hide every change, so its public attributes count.
     """
+    if type(state) in _SCALARS:
+        return state
     entered = {} if entered is None else entered
     if isinstance(state, Mapping):
         return {key: picture(item, entered) for key, item in state.items()}

@@ -3,6 +3,7 @@ import contextvars
 import re
 import sqlite3
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from itertools import cycle
 from unittest.mock import AsyncMock
@@ -263,13 +264,24 @@ async def in_task_group(work):
         lambda app, key: asyncio.gather(app.checks_then_marks_async(key)),
         lambda app, key: in_task_group(app.checks_then_marks_async(key)),
         lambda app, key: asyncio.to_thread(app.checks_then_marks, key),
+        lambda app, key: asyncio.get_running_loop().run_in_executor(
+            None, app.checks_then_marks, key
+        ),
     ],
-    ids=["wait_for", "gather", "task group", "to_thread"],
+    ids=["wait_for", "gather", "task group", "to_thread", "executor"],
 )
 async def test_a_race_in_a_task_or_a_thread_of_the_handlers_is_found(app, hand_over):
     with pytest.raises(AssertionError, match=r"(?s)Overlapping.*schedule: \['a', 'a'\]"):
         await assert_idempotent_async(lambda key: hand_over(app, key), ["a"], **app.check)
     assert asyncio.get_running_loop().get_task_factory() is None
+
+
+def test_a_race_in_a_thread_pool_is_found(app):
+    def handle(key):
+        pool.submit(app.checks_then_marks, key).result()
+
+    with ThreadPoolExecutor(2) as pool, pytest.raises(AssertionError, match="Overlapping"):
+        assert_idempotent(handle, ["a"], **app.check)
 
 
 async def test_a_task_of_the_handlers_keeps_its_result_and_may_be_cancelled_or_outlive_it(app):
