@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from types import CodeType, FrameType, FunctionType, MethodType
+from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 from strictmocks.audit.observed import METHODS, Observed, Observer
+from strictmocks.audit.watched import Watched
 
 _TEST_CODE = re.compile(r"(^|[/_])(conftest|tests?|testing|fakes?|mocks?|stubs?|doubles)[/_.]")
 _FAKE_NAME = re.compile(r"_*(Fake|Stub|Mock|Dummy|Spy)[A-Z]")
@@ -34,7 +35,11 @@ class Fakes:
         def build_class(body: FunctionType, name: str, /, *bases: Any, **keywords: Any) -> Any:
             __tracebackhide__ = True
             build = partial(real_build, body, name, *bases, **keywords)
-            made = _as_if_in(sys._getframe(1), build) if bases or keywords else build()
+            if bases or keywords:
+                has_metaclass = bool(keywords) or any(type(base) is not type for base in bases)
+                made = _as_if_in(sys._getframe(1), build, with_locals=has_metaclass)
+            else:
+                made = build()
             if isinstance(made, type):
                 self._wrap(made)
             return made
@@ -44,46 +49,35 @@ class Fakes:
 
     def _wrap(self, made: type) -> None:
         members = vars(made)
-        for name in METHODS:
-            if type(method := members.get(name)) is FunctionType and self._is_fake(made, method):
-                self.codes.add(method.__code__)
-                type.__setattr__(made, name, _Watched(name, method, self._observer))
+        for name in METHODS & members.keys():
+            style = type(member := members[name])
+            function = member.__func__ if style in (staticmethod, classmethod) else member
+            if type(function) is FunctionType and self._is_fake(made, function):
+                self.codes.add(function.__code__)
+                watched = Watched(function, partial(self._observe, made, name, member))
+                type.__setattr__(made, name, watched if member is function else style(watched))
+
+    def _observe(
+        self, made: type, name: str, member: Any, caller: FrameType, /, *args: Any, **kwargs: Any
+    ) -> None:
+        if args and not isinstance(member, staticmethod):
+            receiver, args = args[0], args[1:]
+            made = receiver if isinstance(member, classmethod) else type(receiver)
+        is_async = inspect.iscoroutinefunction(getattr(member, "__func__", member))
+        self._observer(Observed(name, args, kwargs, caller, is_async, made))
 
     def _is_fake(self, made: type, method: FunctionType) -> bool:
         """The application's own classes are left alone: one may be what repairs the id."""
         path = Path(inspect.unwrap(method, stop=_is_opaque).__code__.co_filename)
-        if not path.is_relative_to(self._root) or "site-packages" in path.parts:
+        is_strict = any(base.__module__.startswith("strictmocks.") for base in made.__mro__)
+        if is_strict or "site-packages" in path.parts:
             return False
-        if any(base.__module__.startswith("strictmocks.") for base in made.__mro__):
-            return False  # already strict
-        where = path.relative_to(self._root.parent if self._root.name == "tests" else self._root)
-        return bool(_TEST_CODE.search(where.as_posix()) or _FAKE_NAME.match(made.__name__))
-
-
-class _Watched:
-    """Stands in for a method. An `async def` wrapper would run too late to see its caller, and a
-    plain one would no longer pass for a coroutine function."""
-
-    def __init__(self, name: str, function: FunctionType, observer: Observer) -> None:
-        self.__wrapped__ = function
-        self.__doc__ = function.__doc__
-        self._watch = name, inspect.iscoroutinefunction(function), observer
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        return FunctionType
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.__wrapped__, name)
-
-    def __get__(self, instance: object, owner: type | None = None) -> Any:
-        return self if instance is None else MethodType(self, instance)
-
-    def __call__(self, instance: object, /, *args: Any, **kwargs: Any) -> Any:
-        __tracebackhide__ = True
-        name, is_async, observer = self._watch
-        observer(Observed(name, args, kwargs, sys._getframe(1), is_async, type(instance)))
-        return self.__wrapped__(instance, *args, **kwargs)
+        if _FAKE_NAME.match(made.__name__):
+            return True
+        top = self._root.parent if self._root.name == "tests" else self._root
+        return path.is_relative_to(self._root) and bool(
+            _TEST_CODE.search(path.relative_to(top).as_posix())
+        )
 
 
 def _is_opaque(function: Any) -> bool:
@@ -102,7 +96,7 @@ def _classes() -> Iterator[type]:
                 yield made
 
 
-def _as_if_in(frame: FrameType, build: Callable[[], Any]) -> Any:
+def _as_if_in(frame: FrameType, build: Callable[[], Any], *, with_locals: bool) -> Any:
     """Build a class under a copy of this frame: pydantic's metaclass, for one, reads its locals."""
     __tracebackhide__ = True
     code = _BUILD.replace(
@@ -110,4 +104,5 @@ def _as_if_in(frame: FrameType, build: Callable[[], Any]) -> Any:
         co_filename=frame.f_code.co_filename,
         co_firstlineno=frame.f_lineno,
     )
-    return eval(code, frame.f_globals, {**frame.f_locals, "__strictmocks_build__": build})
+    names = frame.f_locals if with_locals else {}  # before Python 3.13, this keeps them alive
+    return eval(code, frame.f_globals, {**names, "__strictmocks_build__": build})

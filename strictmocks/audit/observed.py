@@ -1,7 +1,7 @@
 """One call on a double, and what the caller's source says about it."""
 
 import ast
-import linecache
+import tokenize
 import warnings
 from collections.abc import Callable
 from functools import cache
@@ -50,9 +50,10 @@ def _written(path: str, code: CodeType, offset: int) -> Written:
 def _calls_in(path: str) -> dict[tuple[int | None, int | None], Written]:
     """By where each call ends: the calls of a chain all start in one place."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse("".join(linecache.getlines(path)))
-    except SyntaxError:  # edited since it was imported
+        # Not `linecache`, which calls `os.stat`: the running test may have patched that.
+        with tokenize.open(path) as file, warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(file.read())
+    except (OSError, SyntaxError, ValueError, RecursionError):  # not the source that is running
         return {}
     libraries: dict[ast.AST, str] = {found.call: found.library for found in find_enqueues(tree)}
     awaited, from_bullmq, calls = set(), set(), {}

@@ -70,7 +70,7 @@ class Audit:
             return
         try:
             verdict = judge(call)
-        except (TypeError, ValueError, LookupError, AttributeError):
+        except Exception:
             return  # too malformed to judge, and the audit must not change the call's result
         if verdict is None:
             return

@@ -25,7 +25,10 @@ class Verdict(NamedTuple):
 
 
 def judge(call: Observed) -> Verdict | None:
-    """None if the call is not one of a queue's."""
+    """None if the call is not one of a queue's.
+
+    Any argument may be a mock, which records even a test of its truth, so types are asked first.
+    """
     if call.method in CONSTRUCTORS:
         name = call.args[0] if call.args else call.kwargs.get("name")
         is_checkable = isinstance(name, str) and written(call.caller).library == "bullmq"
@@ -41,7 +44,8 @@ def _add(call: Observed) -> Verdict | None:
     if _is_flow(flow := _arguments(call, "flow", "opts").get("flow")):
         return _flows([flow]) if _is_awaitable(call) else None
     given = _arguments(call, "name", "data", "opts")
-    name, opts = given.get("name"), given.get("opts") or {}
+    name, opts = given.get("name"), given.get("opts")
+    opts = {} if opts is None else opts
     if "data" not in given or not isinstance(name, str) or type(opts) is not dict:
         return None
     kind = call.kind.__name__ if call.kind else ""
@@ -55,13 +59,13 @@ def _add(call: Observed) -> Verdict | None:
 
 
 def _bulk(call: Observed) -> Verdict | None:
-    jobs = _arguments(call, "jobs").get("jobs") or _arguments(call, "flows").get("flows")
-    if not isinstance(jobs, list | tuple) or not _is_awaitable(call):
+    jobs: Any = _arguments(call, "jobs").get("jobs", call.kwargs.get("flows"))
+    if type(jobs) not in (list, tuple) or not _is_awaitable(call):
         return None
     if all(map(_is_flow, jobs)):
         return _flows(jobs)
     if all(type(job) is dict and "name" in job for job in jobs):
-        real = [{**job, "opts": _real(job.get("opts") or {})} for job in jobs]
+        real = [{**job, "opts": _real(job.get("opts"))} for job in jobs]
         return Verdict(len(jobs), [*job_rules.check_bulk(real, has_strategy=True)])
     return None
 
@@ -73,19 +77,21 @@ def _flows(roots: Any) -> Verdict:
 
 def _nodes(nodes: Any, inherited: dict[str, Any]) -> Iterator[tuple[Any, dict[str, Any]]]:
     for node in nodes:
-        yield node, {**_real(node.get("opts") or {}), **inherited}
-        parent = {"id": "parent", "queue": f"bull:{node['queueName']}"}
-        yield from _nodes(node.get("children") or (), {"parent": parent})
+        known = {key: value for key, value in node.items() if not is_mock(value)}
+        yield known, {**_real(known.get("opts")), **inherited}
+        parent = {"id": "parent", "queue": "bull:parent"}
+        yield from _nodes(known.get("children") or (), {"parent": parent})
 
 
 def _rq(call: Observed) -> Verdict | None:
-    named = call.kwargs.get("f") or call.kwargs.get("func")
+    named = call.kwargs.get("f", call.kwargs.get("func"))
     function = [*call.args[calls.RQ_METHODS[call.method] :], named][0]
     if call.is_async or not (callable(function) or isinstance(function, str)):
         return None
     told = not calls.RQ_TELLTALES.isdisjoint(call.kwargs)
     is_likely = callable(function) and "job_id" in call.kwargs and "rq" in sys.modules
-    if told or is_likely or _is_shown_to_be("rq", call):
+    # A bare `enqueue(...)` is more often the application's helper, which may repair the id.
+    if told or (is_likely and written(call.caller).method) or _is_shown_to_be("rq", call):
         return Verdict(1, [*rq_rules.check_job_id(_real(call.kwargs).get("job_id"))])
     return None
 
@@ -133,8 +139,10 @@ def _is_shown_to_be(library: str, call: Observed) -> bool:
     return imitates or written(call.caller).library == library
 
 
-def _real(options: dict[Any, Any]) -> dict[Any, Any]:
+def _real(options: Any) -> dict[Any, Any]:
     """The options less those that a mock supplied, whose value in production is unknown."""
+    if options is None or is_mock(options):
+        return {}
     return {
         key: _MOCK_REPR.sub("x", value) if isinstance(value, str) else value
         for key, value in options.items()

@@ -22,7 +22,7 @@ ARQ_TELLTALES = frozenset({"_job_id", "_queue_name", "_defer_until", "_defer_by"
 # Each of RQ's methods that takes `job_id`, and the position of the job's function in it.
 RQ_METHODS = {"enqueue": 0, "enqueue_call": 0, "prepare_data": 0, "enqueue_at": 1, "enqueue_in": 1}
 
-_PACKAGES: dict[str, Library] = {"bullmq": "bullmq", "rq": "rq", "django_rq": "rq", "arq": "arq"}
+PACKAGES: dict[str, Library] = {"bullmq": "bullmq", "rq": "rq", "django_rq": "rq", "arq": "arq"}
 _QUEUE_CLASSES = frozenset({"Queue", "FlowProducer", "get_queue"})
 _QUEUE_LIKE = re.compile(r"(?i:queues?|(^|_)q|(^|_)rq|flow_?producer)$|[a-z]Q$")
 _LEAVES = frozenset({ast.Name, ast.Constant, ast.Load, ast.Store})
@@ -149,7 +149,7 @@ def _inner_nodes(tree: ast.AST) -> list[ast.AST]:
 
 
 def _library_of(module: str) -> Library | None:
-    return _PACKAGES.get(module.partition(".")[0])
+    return PACKAGES.get(module.partition(".")[0])
 
 
 def _bind(call: ast.Call, *parameters: str) -> dict[str | None, ast.expr]:

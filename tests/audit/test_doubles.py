@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import sys
-from contextlib import ExitStack
+import typing
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -13,27 +13,7 @@ import bullmq
 import pytest
 import rq
 
-from strictmocks.audit.plugin import Audit
-
 BAD = {"jobId": "a:1"}
-
-
-@pytest.fixture
-def seen():
-    """Gives the number of enqueues checked so far, and the rules broken."""
-    with ExitStack() as cleanups:
-        root = Path(__file__).parents[2]
-        config = SimpleNamespace(rootpath=root, add_cleanup=cleanups.callback)
-        audit = Audit(config, fails_tests=False)
-        audit.pytest_collection_finish()
-
-        def so_far():
-            report = SimpleNamespace(nodeid="test")
-            audit.pytest_runtest_logreport(report)
-            checked, found = getattr(report, "strictmocks_audit", (0, []))
-            return checked, [rule for _, rule, _ in found]
-
-        yield so_far
 
 
 def recorder():
@@ -206,3 +186,46 @@ async def test_arq_has_its_own_rules(seen, monkeypatch):
     await pool.enqueue_job("send_mail", job_id="a")
     await pool.enqueue_job(function="send_mail", _job_id=7)
     assert seen() == (2, ["unknown-option", "id-type"])
+
+
+@pytest.mark.parametrize("decorate", [staticmethod, classmethod])
+async def test_a_static_or_class_method_is_checked(seen, decorate):
+    class Recorder:
+        @decorate
+        async def add(*args):
+            return len(args)
+
+    assert await Recorder().add("a", {}, BAD) == (3 if decorate is staticmethod else 4)
+    assert seen() == (1, ["colon-id"])
+
+
+async def test_a_fake_from_outside_the_project_is_known_by_its_name(seen):
+    names = {"__name__": "kit"}
+    exec(compile("class FakeQueue:\n async def add(*args): pass", "/kit/kit.py", "exec"), names)
+    await names["FakeQueue"]().add("a", {}, BAD)
+    assert seen() == (1, ["colon-id"])
+
+
+@pytest.mark.parametrize(
+    ("base", "expected"), [(object, []), (bullmq.Queue, []), (typing.Protocol, ["colon-id"])]
+)
+async def test_a_mock_of_the_applications_own_method_is_left_alone(seen, base, expected):
+    names = {"__name__": "app", "Base": base}
+    source = "class SafeQueue(Base):\n async def add(self, name, data, opts): pass"
+    exec(compile(source, "/app.py", "exec"), names)
+    await AsyncMock(spec=names["SafeQueue"]).add("a", {}, BAD)
+    assert seen()[1] == expected
+
+
+def test_a_patched_helper_that_is_named_enqueue_is_left_alone(seen):
+    enqueue = MagicMock(name="enqueue")
+    enqueue(print, job_id="a:1")
+    assert seen() == (0, [])
+
+
+async def test_a_fake_below_the_applications_subclass_is_checked(seen):
+    names = {"__name__": "app", "Base": recorder()}
+    source = "class Mail(Base):\n async def add(self, *args): await super().add(*args)"
+    exec(compile(source, "/app.py", "exec"), names)
+    await names["Mail"]().add("a", {}, BAD)
+    assert seen() == (1, ["colon-id"])
