@@ -90,7 +90,7 @@ def key_mismatch(conflict: Conflict, updated: Collection[str]) -> tuple[Breach, 
             f"lookup: {show(lookup.where)}\n"
             f"index:  unique on {index}\n"
             f"stored: {show(row)}\n"
-            f"The stored {' and '.join(blind)} is NULL, so the lookup says that the row is new,"
+            f"The row has NULL in {' and '.join(blind)}, so the lookup says that it is new,"
             " and the insert then meets it.",
             f"look the row up by {index}, or claim it by inserting.",
         ), lookup.site

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from strictmocks import Ledger, Projection, Store, UniqueViolation
+from strictmocks import Ledger, Projection, Store, StoreError, UniqueViolation
 from strictmocks.contract.errors import UsageError
 
 
@@ -128,3 +128,25 @@ def test_a_projection_matches_until_an_entry_is_applied_twice(entries):
         usage.assert_matches(ledger)
     usage.rebuild(ledger, tenant=tenant)
     usage.assert_matches(ledger)
+
+
+def test_an_entry_needs_a_key_and_can_be_found_by_its_amount(ledger):
+    with pytest.raises(StoreError, match='null value in column "key"'):
+        ledger.append(None, 1)
+    assert [entry["key"] for entry in ledger.entries(amount=5)] == ["c2"]
+
+
+def test_a_missing_group_counts_as_zero(strict_ledger, usage):
+    strict_ledger.append("c1", 0, tenant="only in the ledger")
+    usage.add(0, tenant="only in the projection")
+    usage.assert_matches(strict_ledger)
+    usage.rebuild(Ledger())
+    assert usage.rows() == []
+
+
+def test_a_first_rebuild_groups_by_every_label(strict_projection, ledger):
+    strict_projection.rebuild(ledger)
+    for day in range(20):
+        strict_projection.add(1, tenant="t3", day=day)
+    with pytest.raises(AssertionError, match=r"^20 of 22 groups by tenant, day (?s:.*)the ledger$"):
+        strict_projection.assert_matches(ledger)

@@ -26,17 +26,20 @@ def claim(inbox, key="m1"):
 
 def test_a_key_mismatch_shows_the_lookup_the_index_and_the_row(inbox):
     with pytest.raises(ContractViolated) as caught, strictmocks.scope():
-        inbox.get(tenant="t1", key="m1")
+        inbox.get(tenant="t1", key="m1", mark=1)
         claim(inbox)
     lines = [line.strip() for line in str(caught.value).splitlines()]
     assert lines[0] == (
         "[key-mismatch] A lookup on inbox could never see the row that inbox_group_key_key guards"
     )
-    assert lines[2:6] == [
-        'inbox.get(tenant="t1", key="m1")',
-        "lookup: tenant='t1', key='m1'",
+    assert lines[2:8] == [
+        'inbox.get(tenant="t1", key="m1", mark=1)',
+        "lookup: tenant='t1', key='m1', mark=1",
         "index:  unique on (group, key)",
         "stored: group='g', key='m1', tenant=None, state=None, mark=None",
+        "The row has NULL in tenant and mark, so the lookup says that it is new, and the"
+        " insert then meets it.",
+        "Fix: look the row up by (group, key), or claim it by inserting.",
     ]
 
 
@@ -80,6 +83,12 @@ CORRECT = {
         t.get(group="g", key="m1"),
         claim(t),
     ),
+    "a fallback first": lambda t: (
+        t.get(key="none"),
+        t.get(tenant=None),
+        t.get(key="m1", tenant="t1"),
+        claim(t),
+    ),
     "a lookup for another key": lambda t: (t.get(key="m2", tenant="t1"), claim(t)),
     "a listing": lambda t: (t.find(tenant="t1"), claim(t)),
     "an old lookup": lambda t: (t.get(key="m1", tenant="t1"), claim(t, "m2"), claim(t)),
@@ -112,7 +121,13 @@ def test_a_lost_transaction_names_its_writes_and_the_error(strict_store, inbox):
         with suppress(Exception):
             inbox.find()
     assert "A commit discarded inbox.insert (2 times), inbox.delete\n" in str(caught.value)
-    assert 'violates unique constraint "inbox_group_key_key"\n' in str(caught.value)
+    assert [line.strip() for line in str(caught.value).splitlines()[-4:-1]] == [
+        "This error was caught inside the transaction: duplicate key value violates unique"
+        ' constraint "inbox_group_key_key"',
+        "PostgreSQL turns the commit of a failed transaction into a rollback, and raises nothing.",
+        "Fix: put the statement that may fail in a savepoint, and catch the error outside that;"
+        " or use ON CONFLICT DO NOTHING.",
+    ]
     assert len(inbox.find()) == 1
 
 

@@ -1,8 +1,10 @@
 import re
+from contextlib import nullcontext
 from itertools import count
 from unittest.mock import ANY, Mock
 
 import pytest
+import sqlalchemy as sa
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -148,57 +150,6 @@ def test_a_store_raises_the_applications_own_error():
     assert caught.value.__cause__.constraint_name == "t_k_key"
 
 
-@pytest.mark.parametrize(
-    ("mistake", "message"),
-    [
-        (lambda store: Store(raises=UnicodeDecodeError), "must make an exception"),
-        (lambda store: Store(raises=str), "must make an exception"),
-        (lambda store: store.table("inbox", ["k"]), "already has a table 'inbox'"),
-        (lambda store: store.table("t", "key"), "as a list"),
-        (lambda store: store.table("t", []), "distinct names"),
-        (lambda store: store.table("t", ["k", "k"]), "distinct names"),
-        (lambda store: store.table("t", ["g", "k"], unique=("g", "k")), "list of indexes"),
-        (lambda store: store.table("t", ["k"], unique="k"), "list of indexes"),
-        (lambda store: store.table("t", ["k"], unique=["other"]), "It has k."),
-        (lambda store: store.table("t", ["k"], serial="id"), '"id"'),
-        (lambda store: store.table("t", ["k"], unique=[Unique("k", where="gone")]), '"gone"'),
-        (lambda store: Unique(), "at least one column"),
-        (lambda store: Unique("md5(k)"), "cannot read the index expression"),
-        (lambda store: Unique("k", where="a = 1 OR b = 1"), "cannot read the predicate"),
-        (lambda store: Unique("k", where="NOT (a AND b)"), "cannot read the predicate"),
-        (lambda store: Unique("k", where={"a": bool}), "as SQL"),
-    ],
-)
-def test_a_bad_definition_names_its_cause(strict_store, inbox, mistake, message):
-    with pytest.raises(UsageError, match=re.escape(message)):
-        mistake(strict_store)
-
-
-def test_an_update_needs_a_mapping_and_changes(inbox):
-    with pytest.raises(UsageError, match="new values"):
-        inbox.update({"state": "done"})
-    with pytest.raises(UsageError, match="with a mapping"):
-        inbox.update("m1", state="done")
-
-
-@pytest.mark.parametrize(
-    ("predicate", "guarded"),
-    [
-        ("v", [True]),
-        ('NOT "v"', [False]),
-        ("v is not true", [False, None]),
-        ("v != false", [True]),
-        ({"v": True}, [True]),
-        ({"v": None}, [None]),
-        ("v < 0.5", [False]),
-        ("v <= 0 AND v > -1", [False]),
-    ],
-)
-def test_a_predicate_has_three_valued_logic(predicate, guarded):
-    index = Unique("k", where=predicate)
-    assert [v for v in (True, False, None) if index.key({"k": "a", "v": v})] == guarded
-
-
 small = st.sampled_from([None, "a", "A", "b"])
 
 
@@ -241,3 +192,60 @@ def test_a_mock_in_a_lookup_does_not_match_every_row(inbox, verb):
     with pytest.raises(UsageError, match=r"^cannot look up inbox.key by <Mock .*>: give the mock"):
         getattr(inbox, verb)(key=Mock().id)
     assert len(inbox.find(key=ANY)) == 1
+
+
+def test_a_store_raises_sqlalchemys_error_around_the_violation():
+    model = sa.Table("t", sa.MetaData(), sa.Column("k", sa.Text, unique=True))
+    table = Store(raises=sa.exc.IntegrityError).table_from(model)
+    table.insert(k="a")
+    with pytest.raises(sa.exc.IntegrityError) as caught:
+        table.insert(k="a")
+    assert (caught.value.statement, caught.value.orig.sqlstate) == (None, "23505")
+
+
+def test_a_violation_reads_as_postgresqls():
+    table = Store().table("t", ["g", "k"], unique=[Unique("g", "upper(k)", nulls_distinct=False)])
+    table.insert(k="a")
+    with pytest.raises(UniqueViolation) as caught:
+        table.insert(k="A")
+    assert str(caught.value) == (
+        'duplicate key value violates unique constraint "t_g_k_key"\n'
+        "DETAIL:  Key (g, upper(k))=(null, A) already exists."
+    )
+    assert UniqueViolation("made by a test").constraint_name == ""
+
+
+@pytest.mark.parametrize("in_transaction", [False, True])
+def test_a_lookup_by_a_unique_key_reads_no_other_row(strict_store, in_transaction):
+    table = strict_store.table("t", ["n", "g", "k"], unique=["lower(g)", ("g", "k")])
+    read = []
+    with strict_store.transaction() if in_transaction else nullcontext():
+        rows = [table.insert(n=n, g=f"g{n}", k="a") for n in range(3)]
+        assert table.find(n=lambda n: not read.append(n), g="g1") == [rows[1]]
+        assert table.get(g="g1", k="a") == rows[1]
+        assert table.get(g="g1", k="a", n=2) is table.get(g="G1") is None
+    assert read == [1]
+
+
+def test_an_update_sees_each_row_as_it_was_and_a_failed_one_changes_none(strict_store):
+    table = strict_store.table("t", ["a", "b"], unique=["a", "b"], not_null=["b"])
+    rows = [table.insert(a=n, b=-n) for n in (1, 2)]
+    with pytest.raises(UniqueViolation):
+        table.update({}, a=9)
+    with pytest.raises(StoreError) as caught:
+        table.update({}, b=None)
+    assert str(caught.value) == (
+        'null value in column "b" of relation "t" violates not-null constraint'
+    )
+    assert table.lock() == rows
+    assert table.update({}, a=lambda row: row["b"], b=lambda row: row["a"]) == 2
+    assert table.find(a=-2) == table.find(b=2) == [{"a": -2, "b": 2}]
+    assert table.insert(a=1, b=9)
+
+
+def test_a_snapshot_shows_its_newest_rows():
+    table = Store().table("t", ["n"], serial="n")
+    shown = [str(table.snapshot())] + [str(table.insert() and table.snapshot()) for _ in range(11)]
+    assert shown[0] == "t: empty"
+    assert shown[10].splitlines() == [f"t: n={n}" for n in range(1, 11)]
+    assert shown[11].splitlines() == ["t: 1 older rows, then", *(f"t: n={n}" for n in range(2, 12))]

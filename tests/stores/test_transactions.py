@@ -5,7 +5,9 @@ from contextlib import suppress
 
 import pytest
 
+import strictmocks
 from strictmocks import Projection, StoreError, UniqueViolation
+from strictmocks.contract import effects
 from strictmocks.contract.errors import UsageError
 from strictmocks.stores import transactions
 
@@ -55,8 +57,11 @@ def test_a_failed_transaction_refuses_statements_and_savepoints(strict_store, ta
         with suppress(UniqueViolation):
             table.insert(k="a")
         for call in table.find, strict_store.transaction().__enter__:
-            with pytest.raises(StoreError, match="current transaction is aborted") as caught:
+            with pytest.raises(StoreError, match="^current") as caught:
                 call()
+            assert str(caught.value) == (
+                "current transaction is aborted, commands ignored until end of transaction block"
+            )
             assert isinstance(caught.value.__cause__, UniqueViolation)
 
 
@@ -78,16 +83,25 @@ async def test_a_task_has_its_own_transaction_and_says_when_a_wait_would_deadloc
 
     with strict_store.transaction():
         table.insert(k="b")
-        with pytest.raises(UsageError, match="deadlock the event loop"):
+        with pytest.raises(UsageError) as caught:
             await asyncio.create_task(other())
+    assert str(caught.value) == (
+        "this call must wait for another task's open transaction, and waiting here would deadlock"
+        " the event loop. Run the two in threads, or let assert_idempotent_async overlap them."
+        " A task does not join the transaction of the task that started it."
+    )
 
 
 def test_a_wait_that_cannot_end_gives_up(strict_store, table, monkeypatch):
     monkeypatch.setattr(transactions, "LONGEST_WAIT", 0.01)
     with strict_store.transaction():
         table.delete(k="a")
-        with pytest.raises(UsageError, match="waited 0.01 seconds"):
+        with pytest.raises(UsageError) as caught:
             in_thread(table.insert, k="a")
+    assert str(caught.value) == (
+        "this call waited 0.01 seconds for another thread's open transaction."
+        " A thread does not join the transaction of the thread that started it."
+    )
 
 
 def test_threads_lose_no_update_and_one_deadlock_victim_is_enough(strict_store):
@@ -127,3 +141,76 @@ async def test_an_async_repository_may_write_async_with(strict_store, table):
 def test_a_transaction_is_no_decorator_since_a_coroutine_would_run_outside_it(strict_store):
     with pytest.raises(TypeError, match="not callable"):
         strict_store.transaction()(asyncio.sleep)
+
+
+class Listener(effects.Observer):
+    def __init__(self):
+        self.heard = []
+
+    def after(self, effect):
+        self.heard.append(effect)
+
+
+def test_a_check_hears_of_each_call_and_whether_it_writes(strict_store, table):
+    with effects.observing(listener := Listener()):
+        with strict_store.transaction():
+            assert table.get(k="a") and table.find() and table.lock()
+        with strict_store.transaction():
+            assert table.insert() and table.upsert({}, on="k")
+            assert table.update({}, v=1) == table.delete() == 3
+    reads = ["t.get", "t.find", "t.lock", "commit"]
+    writes = ["t.insert", "t.upsert", "t.update", "t.delete", "commit"]
+    assert listener.heard == [
+        *(effects.Effect(label, ConnectionError, writes=False) for label in reads),
+        *(effects.Effect(label, ConnectionError) for label in writes),
+    ]
+
+
+class Holder(effects.Observer):
+    """Ends a transaction at the moment when another client starts to wait for it."""
+
+    def __init__(self, end):
+        self.end = end
+
+    def wait(self, until):
+        assert not until()
+        self.end()
+        return until()
+
+
+@pytest.mark.parametrize(
+    ("held", "commits", "call", "result"),
+    [
+        (lambda t: t.insert(k="b"), False, lambda t: t.insert(k="b")["k"], "b"),
+        (lambda t: t.delete(k="a"), True, lambda t: t.insert(k="a")["k"], "a"),
+        (lambda t: t.insert(k="b"), True, lambda t: t.upsert({"k": "b"}, on="k", update={}), None),
+        (lambda t: t.update({}, v=2), True, lambda t: t.update({"v": 1}, v=3), 0),
+        (lambda t: t.update({}, v=2), False, lambda t: t.update({"v": 1}, v=3), 1),
+        (lambda t: t.delete(), True, lambda t: t.lock(), []),
+        (lambda t: t.lock(), True, lambda t: t.delete(k="a"), 1),
+    ],
+)
+def test_a_writer_waits_and_then_looks_again(strict_store, table, held, commits, call, result):
+    ended = []
+    (block := strict_store.transaction()).__enter__()
+    held(table)
+    error = (None, None, None) if commits else (KeyError, KeyError(), None)
+    with effects.observing(Holder(lambda: ended.append(block.__exit__(*error)))):
+        assert in_thread(lambda: call(table)) == result
+    assert len(ended) == 1
+
+
+def test_a_failed_statement_frees_the_locks_of_its_savepoint_only(strict_store, table, monkeypatch):
+    monkeypatch.setattr(transactions, "LONGEST_WAIT", 0)
+    with strictmocks.expect("lost-transaction"), strict_store.transaction():
+        table.insert(k="outer")
+        with pytest.raises(StoreError, match="aborted"), strict_store.transaction():
+            table.insert(k="inner")
+            with suppress(UniqueViolation):
+                table.insert(k="a")
+            assert in_thread(table.insert, k="inner")
+            with pytest.raises(UsageError, match="waited"):
+                in_thread(table.insert, k="outer")
+        with pytest.raises(StoreError, match="aborted"):
+            table.find()
+    assert [row["k"] for row in table.find()] == ["a", "inner"]
