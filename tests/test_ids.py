@@ -90,4 +90,4 @@ def test_an_application_can_import_it_without_any_dependency():
         "new = {name.partition('.')[0] for name in sys.modules.keys() - before}\n"
         "print(*new - sys.stdlib_module_names)"
     )
-    assert subprocess.check_output([sys.executable, "-c", code]).split() == [b"strictmocks"]
+    assert subprocess.check_output([sys.executable, "-I", "-c", code]).split() == [b"strictmocks"]

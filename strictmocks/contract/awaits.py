@@ -31,7 +31,8 @@ class _Pending:
         return await start()
 
     def __call__(self) -> None:
-        if self.coroutine is not None and not is_allowed("not-awaited"):
+        # One that has no frame was closed on purpose, or cancelled as a task.
+        if self.coroutine and self.coroutine.cr_frame and not is_allowed("not-awaited"):
             self.coroutine.close()  # or Python's own warning would fail some later test
             detail = "The call made a coroutine that never ran, so nothing happened."
             fix = "await it. If it runs as a task, keep the task and await that."

@@ -92,6 +92,12 @@ _CATALOGUE = (
         "Calling a coroutine function does nothing until the result is awaited.",
     ),
     Rule(
+        "unused-fault",
+        AT_THE_END,
+        "A fault that the test asked for never took effect.",
+        "The test passed without meeting the failure that it was written for.",
+    ),
+    Rule(
         "key-mismatch",
         AT_THE_END,
         "A lookup could never see the row that a unique index guards.",

@@ -100,6 +100,7 @@ class Library(ABC):
     is_async: bool
     queue_class: type
     methods: Mapping[str, Method]
+    id_option: str
     option_names: Collection[str]  # those that `assert_enqueued` can match
     dedupe_errors: tuple[type[Exception], ...] = ()  # raised for the caller to catch
 
@@ -123,6 +124,10 @@ class Library(ABC):
     @abstractmethod
     def diversions(self) -> list[Diversion]:
         """What a Broker patches besides the queue's methods: constructors and workers."""
+
+    def twin(self, queue: Any) -> Any:
+        """A strict queue that does what this one of the application's would."""
+        return self.open(self.address(queue))
 
     def settings_of(self, queue: Any) -> dict[str, Any]:
         """What another object needs to read this queue's jobs, such as its serializer."""

@@ -1,6 +1,7 @@
 """Broker: the application's own queues and workers, on an empty Redis."""
 
 import gc
+import re
 import sys
 from contextlib import ExitStack
 from datetime import timedelta
@@ -16,6 +17,7 @@ from strictmocks.queues.handle import QueueHandle
 from strictmocks.queues.journal import Journal
 from strictmocks.server import current, patches, redirect
 from strictmocks.server.backend import Backend
+from strictmocks.server.tether import tethering_new_tasks
 
 __tracebackhide__ = True
 
@@ -38,9 +40,11 @@ class Broker:
         with ExitStack() as stack:
             stack.enter_context(patches.held())
             self._backend = backend = current.new_backend(self._url)
+            backend.outer = current.existing_backend()
             current.brokers.append(backend)
             stack.callback(current.brokers.remove, backend)
             stack.callback(backend.close)
+            stack.enter_context(tethering_new_tasks(backend))
             backend.companion(Journal)
             redirect.install()
             for library in libraries.imported():
@@ -88,6 +92,7 @@ class QueueView(QueueHandle):
     def __init__(self, backend: Backend, name: str) -> None:
         self._backend = backend
         self._name = name
+        self._opened: Any = None
 
     def __repr__(self) -> str:
         return f"<queue {self._name!r}>"
@@ -95,9 +100,22 @@ class QueueView(QueueHandle):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        if self._backend is not current.broker_backend():
+        is_spy = any(name in library.methods for library in self._libraries())
+        if self._backend is not current.broker_backend() and not (is_spy and self._backend.closed):
             raise UsageError(f"use {name} inside the Broker that this queue came from")
-        self._journal()
+        return getattr(self._strict(), name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name.startswith("_"):
+            super().__setattr__(name, value)
+        else:
+            setattr(self._strict(), name, value)
+
+    def __delattr__(self, name: str) -> None:
+        delattr(self._strict(), name)
+
+    def _strict(self) -> Any:
+        journal = self._journal()
         found = self._known() or self._built_earlier()
         if len(found) > 1:
             places = ", ".join(f"{a.kind} prefix {a.prefix!r} db {a.db}" for a in found)
@@ -107,14 +125,21 @@ class QueueView(QueueHandle):
         if not found and len(self._libraries()) != 1:
             raise UsageError(f"no queue named {self._name!r} has been built or used yet")
         address = found[0] if found else Address(self._libraries()[0].name, self._name)
-        return getattr(address.library.open(address), name)
+        if self._opened is None or (found and address != self._opened._address):
+            self._opened = address.library.open(address)
+        self._opened._home = journal
+        return self._opened
 
     def _journal(self) -> Journal:
         journal = self._backend.companion(Journal)
         if not self._known():
-            match = closest(self._name, [address.name for address in journal.known])
+            others = [address.name for address in journal.known]
+            match = closest(self._name, [name for name in others if not _extends(self._name, name)])
             if match and not self._built_earlier():
-                raise UsageError(f"no queue is named {self._name!r}. Did you mean {match!r}?")
+                raise UsageError(
+                    f"no queue is named {self._name!r}. Did you mean {match!r}? If not, build a"
+                    " strict queue of this name first."
+                )
         return journal
 
     def _covers(self, address: Address) -> bool:
@@ -139,3 +164,8 @@ class QueueView(QueueHandle):
             if kind in type(thing).__mro__ and not isinstance(thing, QueueHandle)
         }
         return [address for address in addresses if self._covers(address)]
+
+
+def _extends(name: str, other: str) -> bool:
+    """Whether `name` is `other` with a word more, as "email-dlq" is: a sibling, and no typo."""
+    return set(re.split(r"[-_.:]", name)) > set(re.split(r"[-_.:]", other))

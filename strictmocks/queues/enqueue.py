@@ -4,6 +4,7 @@ import inspect
 import types
 from collections.abc import Awaitable, Coroutine, Generator, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 import redis
@@ -20,6 +21,11 @@ T = TypeVar("T")
 
 __tracebackhide__ = True
 
+# No in-process server is ever down, so the test itself must have caused these.
+_OUTAGES = (BackendClosed, ConnectionError, TimeoutError, redis.ConnectionError, redis.TimeoutError)
+
+is_storing = ContextVar("strictmocks_is_storing", default=False)
+
 
 @contextmanager
 def surfacing(site: CallSite, *expected: type[Exception]) -> Iterator[None]:
@@ -27,19 +33,24 @@ def surfacing(site: CallSite, *expected: type[Exception]) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if not isinstance(error, (BackendClosed, *expected)):
+        if not isinstance(error, (*_OUTAGES, *expected)):
             must_surface(error, site)
         raise
 
 
 async def store(method: Method, queue: object, batch: Batch, site: CallSite) -> Any:
     async def send(*args: Any, **kwargs: Any) -> Any:
-        result = method.real(queue, *args, **kwargs)
-        return await result if method.library.is_async else result
+        token = is_storing.set(True)
+        try:
+            result = method.real(queue, *args, **kwargs)
+            return await result if method.library.is_async else result
+        finally:
+            is_storing.reset(token)
 
     journal = current_journal()
     for job in batch.jobs:
         journal.meet(job.address, queue)
+        journal.used.add(job.address)
     name = batch.jobs[0].address.name if batch.jobs else method.library.name
     name = "queue" if name.startswith(UNNAMED) else name  # the same in every run of a check
     effect = effects.Effect(f"{name}.{method.name}", redis.ConnectionError)
@@ -72,7 +83,8 @@ async def resolved(value: Awaitable[T] | T) -> T:
 def _raise_fault(journal: Journal, moment: Moment, batch: Batch) -> None:
     for job in batch.jobs if journal.faults else ():
         if fault := journal.take_fault(moment, job.address):
-            raise injected(fault.error or redis.ConnectionError(f"injected fault: {moment}"))
+            error = fault.error or redis.ConnectionError(f"injected fault: {moment}")
+            raise injected(error() if isinstance(error, type) else error)
 
 
 @types.coroutine

@@ -40,17 +40,17 @@ class QueueHandle:
         if found:
             raise AssertionError(explain_count(pattern, "no", self.enqueued, ()))
 
-    def fail_next_add(self, error: Exception | None = None) -> None:
+    def fail_next_add(self, error: Exception | type[Exception] | None = None) -> None:
         """The next add raises `error`, or redis.ConnectionError, and stores nothing."""
-        self._journal().faults.append(Fault("before add", self._covers, error))
+        self._journal().arm("fail_next_add", Fault("before add", self._covers, error))
 
-    def lose_next_reply(self, error: Exception | None = None) -> None:
+    def lose_next_reply(self, error: Exception | type[Exception] | None = None) -> None:
         """The next add is stored, and then raises `error`, or redis.ConnectionError."""
-        self._journal().faults.append(Fault("after add", self._covers, error))
+        self._journal().arm("lose_next_reply", Fault("after add", self._covers, error))
 
     def stall_next_job(self) -> None:
         """The next job runs, its worker stalls before it can report, and the queue recovers it."""
-        self._journal().faults.append(Fault("job", self._covers))
+        self._journal().arm("stall_next_job", Fault("job", self._covers))
 
     def _find(self, name: Any, data: Any, opts: dict[str, Any]) -> tuple[Pattern, list[JobRecord]]:
         pattern = Pattern(name, data, opts)

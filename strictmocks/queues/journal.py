@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 from strictmocks.contract import scopes
-from strictmocks.contract.enforce import report
+from strictmocks.contract.callsite import call_site
+from strictmocks.contract.enforce import check_at_end, report
 from strictmocks.contract.violations import Breach
 from strictmocks.queues.adapter import Address, JobRecord
 from strictmocks.server.backend import LOCK, Backend
@@ -18,7 +19,7 @@ _MOST_LISTED = 10
 class Fault(NamedTuple):
     moment: Moment
     covers: Callable[[Address], bool]
-    error: Exception | None = None
+    error: Exception | type[Exception] | None = None
 
 
 class Holder(NamedTuple):
@@ -31,20 +32,27 @@ class Holder(NamedTuple):
     kept_by: str = ""  # the option that keeps it once it has finished
     ways_out: str = ""
 
+    @classmethod
+    def of(cls, earlier: JobRecord, job: JobRecord, state: str) -> "Holder":
+        """A job of the same bulk or pipeline."""
+        old, new = ((each.name, each.data, each.opts.get("args")) for each in (earlier, job))
+        return cls(state, earlier.name, earlier.opts.get("args") or earlier.data, old == new)
+
 
 class Journal:
     def __init__(self, backend: Backend) -> None:
-        self._backend = backend
+        self.backend = backend
         self.test = scopes.running_test()
         self.stored: list[JobRecord] = []
         self.dropped: list[JobRecord] = []
         self.known: dict[Address, dict[str, Any]] = {}  # the queues met, and their settings
+        self.used: set[Address] = set()  # those of them that were added to
         self.faults: list[Fault] = []
         self._listed_in: scopes.Scope | None = None
 
     def reset(self) -> None:
-        if not self._backend.closed:
-            self._backend.reset()
+        if not self.backend.closed:
+            self.backend.reset()
             self.stored, self.dropped = [], []
 
     def meet(self, address: Address, queue: object) -> None:
@@ -53,7 +61,22 @@ class Journal:
 
     def is_over_but(self, test: scopes.Scope | None) -> bool:
         """Whether the backend has closed while the test that opened it still runs."""
-        return self._backend.closed and test in (self.test, None)
+        return self.backend.closed and test in (self.test, None)
+
+    def arm(self, label: str, fault: Fault) -> None:
+        def check() -> None:
+            if any(armed is fault for armed in self.faults):
+                self.faults.remove(fault)
+                detail = "No job reached this queue afterwards, so the test met no fault."
+                fix = "arm it before the call, on the queue that the application uses."
+                report(Breach("unused-fault", f"{label}() never took effect", detail, fix), site)
+
+        site = call_site()
+        self.faults.append(fault)
+        check_at_end(check)
+
+    def latest(self, job_id: str) -> JobRecord | None:
+        return next((job for job in reversed(self.stored) if job.id == job_id), None)
 
     def take_fault(self, moment: Moment, address: Address) -> Fault | None:
         with LOCK:

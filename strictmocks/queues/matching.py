@@ -47,7 +47,9 @@ class Pattern(NamedTuple):
             yield from _differences("args", self.data, job.opts["args"])
         elif self.data is not ANYTHING:
             yield from _differences("data", self.data, job.data)
-        yield from _differences("opts", self.opts, job.opts)
+        if self.opts:
+            opts = {**job.opts, job.address.library.id_option: job.id}
+            yield from _differences("opts", self.opts, opts)
 
 
 def explain_count(

@@ -9,6 +9,8 @@ from collections.abc import Iterable
 from typing import Any
 from unittest import mock
 
+from strictmocks.contract.errors import UsageError
+
 Call = tuple[str, tuple[Any, ...], dict[str, Any]]
 
 _mock: Any = mock
@@ -20,6 +22,8 @@ def as_calls(calls: Iterable[Call], *, named: bool = False) -> Any:
 
 
 class Recorder:
+    _child: type = mock.MagicMock
+
     def __init__(self, name: str, signature: inspect.Signature | None = None) -> None:
         self._mock_name = name
         self._signature = signature
@@ -30,27 +34,16 @@ class Recorder:
         self._side_effect: Any = None
         self._stand_in: Any = None  # what the test assigned in the method's place
 
-    def replace_with(self, stand_in: Any) -> None:
-        """Start afresh, as an assigned mock would. None puts the real method back."""
-        if stand_in is not None:
-            self.reset_mock(return_value=True, side_effect=True)
-        self._stand_in = stand_in
-
     @property
     def return_value(self) -> Any:
         """What was set; or else the last real result; or else a new mock, which is then set."""
-        if isinstance(self._stand_in, mock.Mock):
-            return self._stand_in.return_value
         if self._canned is mock.DEFAULT and self._last_result is mock.DEFAULT:
-            self._canned = mock.MagicMock()
+            self._canned = self._child()
         return self._last_result if self._canned is mock.DEFAULT else self._canned
 
     @return_value.setter
     def return_value(self, value: Any) -> None:
-        if isinstance(self._stand_in, mock.Mock):
-            self._stand_in.return_value = value
-        else:
-            self._canned = value
+        self._canned = value
 
     @property
     def side_effect(self) -> Any:
@@ -75,6 +68,11 @@ class Recorder:
         lambda self: as_calls((("", c[1], c[2]) for c in self._calls), named=True)
     )
 
+    def _refuse_a_parent(self, parent: object) -> None:
+        raise UsageError("attach_mock would record nothing: compare with the queue's mock_calls")
+
+    _mock_parent = property(fset=_refuse_a_parent)
+
     def _call_matcher(self, call: Any) -> Any:
         """As with autospec, an argument matches whether it is passed by position or by name."""
         try:
@@ -85,6 +83,8 @@ class Recorder:
 
 
 class AsyncRecorder(Recorder):
+    _child = mock.AsyncMock
+
     await_count = property(lambda self: len(self._awaits))
     await_args = property(lambda self: next(iter(as_calls(self._awaits[-1:])), None))
     await_args_list = property(lambda self: as_calls(self._awaits))

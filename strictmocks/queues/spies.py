@@ -39,7 +39,10 @@ class Registry:
     """One backend's call records, by library and queue name. No name means all of its queues."""
 
     def __init__(self, backend: Backend) -> None:
-        self._calls: dict[tuple[Library, str | None], Calls] = {}
+        # A Broker carries on with the records, and the side effects, that the test already has.
+        self._calls: dict[tuple[Library, str | None], Calls] = (
+            dict(backend.outer.companion(Registry)._calls) if backend.outer else {}
+        )
 
     def calls(self, library: Library, name: str | None = None) -> Calls:
         if (library, name) not in self._calls:
@@ -63,7 +66,7 @@ class Spy(Recorder):
 
     __slots__ = ("_logs", "_method", "_queue", "_recorders")
 
-    def __init__(self, method: Method, queue: object, calls: Calls) -> None:
+    def __init__(self, method: Method, queue: Any, calls: Calls) -> None:
         self._method = method
         self._queue = queue
         self._logs = [calls, calls.everyone] if calls.everyone else [calls]
@@ -73,12 +76,20 @@ class Spy(Recorder):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self.call_from(sys._getframe(1), args, kwargs)
 
+    def __get__(self, queue: Any, owner: type | None = None) -> "Spy":
+        """In `patch("bullmq.Queue.add", strict.add)`, each queue keeps its name and options."""
+        library = self._method.library
+        if not isinstance(queue, library.queue_class):
+            return self
+        self._queue._adopted.add(library.address(queue))
+        return spy_on(self._method, library.twin(queue), self._logs[0])
+
     def __repr__(self) -> str:
         return f"<strict {self._method.library.name} method {self._method.name}>"
 
     def call_from(self, caller: FrameType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         method, recorders = self._method, self._recorders
-        if method.library.is_internal(caller.f_globals.get("__name__", "")):
+        if _is_the_librarys_own(method, caller):
             return method.real(self._queue, *args, **kwargs)
         call, site = (method.name, args, kwargs), call_site(caller)
         if (running := _running_effect.get()) and running.recorder is recorders[0]:
@@ -97,7 +108,7 @@ class Spy(Recorder):
         for recorder in reversed(recorders):
             recorder._awaits.append(call)
             result = result if recorder._canned is mock.DEFAULT else recorder._canned
-            for own in (recorder._stand_in, recorder._side_effect):
+            for own in (recorder._side_effect, recorder._stand_in):
                 effect = effect if own is None else own
         batch = None
         if method.plan:
@@ -139,6 +150,18 @@ class AsyncSpy(Spy, AsyncRecorder):
 
 def spy_on(method: Method, queue: object, calls: Calls) -> Spy:
     return (AsyncSpy if method.library.is_async else Spy)(method, queue, calls)
+
+
+def _is_the_librarys_own(method: Method, caller: FrameType) -> bool:
+    library = method.library
+    frame, home = caller, library.queue_class.__module__
+    # One enqueue method may call another, having been bound before any spy stood in front of it.
+    while method.plan and frame.f_back and frame.f_globals.get("__name__") == home:
+        frame = frame.f_back
+    module = frame.f_globals.get("__name__", "")
+    return library.is_internal(module) or (
+        frame is not caller and module.startswith("strictmocks.")
+    )
 
 
 async def apply_side_effect(effect: Any, args: Any, kwargs: Any, is_async: bool) -> Any:

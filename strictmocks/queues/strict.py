@@ -1,136 +1,42 @@
 """What turns a library's queue class into a strict one."""
 
 import itertools
-import sys
-from abc import ABCMeta
 from collections.abc import Callable, Coroutine, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import Any, ClassVar
 from unittest import mock
 
 from strictmocks.contract import scopes
 from strictmocks.contract.awaits import must_await
 from strictmocks.contract.callsite import call_site
 from strictmocks.contract.errors import UsageError
-from strictmocks.queues import enqueue, working
-from strictmocks.queues.adapter import UNNAMED, Address, Library, Method, Runner
+from strictmocks.queues import working
+from strictmocks.queues.adapter import UNNAMED, Address, Library, Runner
 from strictmocks.queues.handle import QueueHandle
 from strictmocks.queues.journal import Journal, current_journal
-from strictmocks.queues.recorder import Recorder, as_calls
-from strictmocks.queues.spies import Calls, Registry, Spy, apply_side_effect, spy_on
-from strictmocks.server.current import broker_backend, current_backend
+from strictmocks.queues.mockable import MockableClass, Spied
+from strictmocks.queues.recorder import as_calls
+from strictmocks.queues.spies import Calls, Registry, Spy
+from strictmocks.server.current import broker_backend
 
 __tracebackhide__ = True
 
 _unnamed = itertools.count(1)
-
-if TYPE_CHECKING:
-    _Metaclass = ABCMeta
-else:
-    _Metaclass = type(Protocol)  # redis-py's clients, which arq's pool extends, are protocols
 
 
 def unique_name() -> str:
     return f"{UNNAMED}{next(_unnamed)}"
 
 
-class _MockableClass(_Metaclass):
-    """Gives the class itself a mock's interface, for `patch("app.Queue", StrictQueue) as Queue`."""
-
-    _library: Library
-
-    def __call__(cls, /, *args: Any, **kwargs: Any) -> Any:
-        caller = sys._getframe(1)
-        with enqueue.surfacing(call_site(caller)):
-            queue = super().__call__(*args, **kwargs)
-        if caller.f_globals.get("__name__", "").startswith("strictmocks."):
-            return queue
-        recorder = cls._constructor()
-        recorder._calls.append(("", args, kwargs))
-        outcome = mock.DEFAULT
-        if recorder.side_effect is not None:
-            outcome = enqueue.run_now(apply_side_effect(recorder.side_effect, args, kwargs, False))
-        outcome = recorder._canned if outcome is mock.DEFAULT else outcome
-        return queue if outcome is mock.DEFAULT else _must_be_strict(outcome)
-
-    def __getattr__(cls, name: str) -> Any:
-        if name.startswith("_") or not hasattr(Recorder, name):
-            raise AttributeError(f"type object {cls.__name__!r} has no attribute {name!r}")
-        return getattr(cls._constructor(), name)
-
-    @property
-    def return_value(cls) -> Any:
-        """One queue that stands for all those built in this test, as a patched class's does."""
-        recorder = cls._constructor()
-        if recorder._canned is not mock.DEFAULT:
-            return recorder._canned
-        if recorder._last_result is mock.DEFAULT:
-            recorder._last_result = everyone = cls()
-            everyone._calls, everyone._address = everyone._calls.everyone, None
-        return recorder._last_result
-
-    @return_value.setter
-    def return_value(cls, queue: Any) -> None:
-        cls._constructor().return_value = _must_be_strict(queue)
-
-    @property
-    def side_effect(cls) -> Any:
-        return cls._constructor().side_effect
-
-    @side_effect.setter
-    def side_effect(cls, effect: Any) -> None:
-        cls._constructor().side_effect = effect
-
-    def _constructor(cls) -> Recorder:
-        calls = current_backend().companion(Registry).calls(cls._library)
-        return calls.recorder(cls._library.queue_class.__name__, vars(cls).get("__init__", _any))
-
-
-def _any(*args: object, **kwargs: object) -> None:
-    """The signature of a subclass that has no constructor of its own."""
-
-
-def _must_be_strict(queue: object) -> object:
-    if not isinstance(queue, Strict):
-        raise UsageError(
-            f"{queue!r} would replace the strict queue and its checks: use a strict one"
-        )
-    return queue
-
-
-class _Spied:
-    """A method's descriptor. Assigning a mock to it puts the mock behind the checks."""
-
-    def __init__(self, method: Method) -> None:
-        self._method = method
-
-    def __get__(self, queue: "Strict | None", owner: type | None = None) -> Any:
-        if queue is None:
-            return self._method.real
-        name = self._method.name
-        return queue._spies.get(name) or queue._spies.setdefault(
-            name, spy_on(self._method, queue, queue._calls)
-        )
-
-    def __set__(self, queue: "Strict", value: Any) -> None:
-        spy = self.__get__(queue)
-        spy.replace_with(None if value is spy else value)
-
-    def __delete__(self, queue: "Strict") -> None:
-        self.__set__(queue, None)
-
-
-class Strict(QueueHandle, metaclass=_MockableClass):
+class Strict(QueueHandle, metaclass=MockableClass):
     _is_protocol = False  # asked of every class that has this metaclass
     _library: ClassVar[Library]
-    _address: Address | None  # None stands for every queue of the library
-    _calls: Calls
-    _spies: dict[str, Spy]
+    _stands_for_all = False  # as a patched class's `return_value` does
 
     def __init_subclass__(cls, library: Library | None = None) -> None:
         if library is not None:
             cls._library = library
             for name, method in library.methods.items():
-                setattr(cls, name, _Spied(method))
+                setattr(cls, name, Spied(method))
 
     @property
     def mock_calls(self) -> Any:
@@ -143,20 +49,39 @@ class Strict(QueueHandle, metaclass=_MockableClass):
         parent.mock_calls = self.mock_calls
         parent.assert_has_calls(calls, any_order)
 
+    def configure_mock(self, **settings: Any) -> None:
+        mock.NonCallableMock.configure_mock(self, **settings)  # type: ignore[arg-type]
+
     def reset_mock(self, *, return_value: bool = False, side_effect: bool = False) -> None:
         """Forget the calls. The jobs stay."""
         self._calls.log.clear()
         for recorder in self._calls.recorders.values():
-            recorder.reset_mock(return_value=return_value, side_effect=side_effect)
+            assigned: list[Any] = (
+                [recorder._stand_in] if isinstance(recorder._stand_in, mock.Mock) else []
+            )
+            for each in (recorder, *assigned):
+                each.reset_mock(return_value=return_value, side_effect=side_effect)
 
-    def _attach(self) -> None:
+    def _attach(self, *, any_database: bool) -> None:
         """Call once the library's own constructor has run."""
-        backend = current_backend()
-        self._address = address = self._library.address(self)
-        self._calls = backend.companion(Registry).calls(self._library, address.name)
-        self._spies = {}
-        self._home = backend.companion(Journal)
-        self._home.meet(address, self)
+        self._address = self._library.address(self)
+        self._any_database = any_database  # it names none, so it answers for its name in each
+        self._adopted: set[Address] = set()  # queues whose method was patched with one of ours
+        self._spies: dict[str, Spy] = {}
+        self._home = current_journal()
+        self._home.meet(self._address, self)
+        self._first_calls = self._named_calls()
+
+    @property
+    def _calls(self) -> Calls:
+        """An unnamed queue keeps its record, as a mock does. A name's belongs to the test."""
+        calls = self._named_calls()
+        if self._stands_for_all:
+            return calls.everyone or calls
+        return self._first_calls if self._address.name.startswith(UNNAMED) else calls
+
+    def _named_calls(self) -> Calls:
+        return self._journal().backend.companion(Registry).calls(self._library, self._address.name)
 
     def _journal(self) -> Journal:
         journal = current_journal()
@@ -167,18 +92,33 @@ class Strict(QueueHandle, metaclass=_MockableClass):
         return journal
 
     def _covers(self, address: Address) -> bool:
-        return address == self._address or (not self._address and address.library is self._library)
+        if self._stands_for_all:
+            return address.kind == self._address.kind
+        return address in self._adopted or self._is_at(address, self._address)
+
+    def _is_at(self, address: Address, own: Address) -> bool:
+        return address == (own._replace(db=address.db) if self._any_database else own)
+
+    def _operand(self) -> Any:
+        """The queue that has the jobs which this one answers for."""
+        others = {address for address in self._journal().used if self._covers(address)}
+        if len(others) > 1:
+            names = ", ".join(sorted(repr(address.name) for address in others))
+            raise UsageError(f"this stands for several queues ({names}): build the one to run")
+        return self._library.open(others.pop()) if others - {self._address} else self
 
     def _libraries(self) -> list[Library]:
         return [self._library]
 
     def _runner(self, processor: Any, opts: Mapping[str, Any] | None) -> Runner:
-        return self._library.runner(self, processor, opts or {})
+        return self._library.runner(self._operand(), processor, opts or {})
 
     async def _finish(
         self, job_id: str, result: object, error: Exception | None, opts: Mapping[str, Any] | None
     ) -> Any:
-        attempt = await self._runner(None, opts).finish(job_id, result, error)
+        if not isinstance(job_id, str | int):
+            raise UsageError(f"give the job's id, not {job_id!r}")
+        attempt = await self._runner(None, opts).finish(str(job_id), result, error)
         if attempt.error is not None and attempt.error is not error:
             raise attempt.error
         return attempt.job
@@ -218,7 +158,7 @@ class AsyncStrict(Strict):
     def fail(
         self,
         job_id: str,
-        error: Exception | None = None,
+        error: Exception | type[Exception] | None = None,
         *,
         worker_opts: Mapping[str, Any] | None = None,
     ) -> Coroutine[Any, Any, Any]:
@@ -226,8 +166,8 @@ class AsyncStrict(Strict):
         return _checked("fail", lambda: self._finish(job_id, None, failure(error), worker_opts))
 
 
-def failure(error: Exception | None) -> Exception:
-    return error or RuntimeError("failed by the test")
+def failure(error: Exception | type[Exception] | None) -> Exception:
+    return error() if isinstance(error, type) else error or RuntimeError("failed by the test")
 
 
 def _checked(label: str, start: Callable[[], Coroutine[Any, Any, Any]]) -> Coroutine[Any, Any, Any]:

@@ -48,6 +48,7 @@ class Backend(ABC):
     def __init__(self) -> None:
         self.clock = Clock()
         self.closed = False
+        self.outer: Backend | None = None  # what a Broker found in force when it opened
         self.cleanups = ExitStack()
         self.links: weakref.WeakKeyDictionary[object, Any] = weakref.WeakKeyDictionary()
         self.pinned: list[tuple[int, bytes]] = []  # locks that a moved clock must not expire

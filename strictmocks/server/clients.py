@@ -8,6 +8,7 @@ import redis
 import redis.asyncio
 
 from strictmocks.server import transport
+from strictmocks.server.current import broker_backend
 
 
 class _SyncConnection(transport.SyncConnection, redis.Connection):
@@ -76,6 +77,10 @@ def async_pool(db: int = 0, *, decode: bool = False) -> Any:
 
 def async_client(db: int = 0, *, decode: bool = False) -> Any:
     return copy.copy(_async_template(async_pool(db, decode=decode)))
+
+
+def is_redirected(client: Any) -> bool:
+    return isinstance(client.connection_pool, _Pool) or broker_backend() is not None
 
 
 def sync_client(db: int = 0, *, decode: bool = False) -> Any:

@@ -10,6 +10,8 @@ from contextlib import ExitStack
 from datetime import timedelta
 from typing import Any
 
+from strictmocks.contract.errors import UsageError
+
 
 class Clock:
     def __init__(self) -> None:
@@ -22,8 +24,11 @@ class Clock:
         if not (_frozen_clocks() or time_machine.traveller_stack):
             self._travel.enter_context(time_machine.travel(time.time(), tick=True))
         clock = (_frozen_clocks() or time_machine.traveller_stack)[-1]
+        before = time.time()
         _shift(clock, seconds)
         self._shifts[clock] = self._shifts.get(clock, 0) + seconds
+        if seconds >= 0.001 and time.time() == before:
+            raise UsageError("time.time is mocked, so the clock cannot move: use time-machine")
 
     def restore(self) -> None:
         while self._shifts:

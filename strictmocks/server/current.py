@@ -27,8 +27,12 @@ def broker_backend() -> Backend | None:
     return tethered_to.get() or (brokers[-1] if brokers else None)
 
 
+def existing_backend() -> Backend | None:
+    return broker_backend() or _of_tests.get(scopes.running_test())
+
+
 def current_backend() -> Backend:
-    return broker_backend() or _of_tests.get(test := scopes.running_test()) or _open_for(test)
+    return existing_backend() or _open_for(scopes.running_test())
 
 
 def _open_for(test: scopes.Scope | None) -> Backend:

@@ -296,5 +296,7 @@ def written_keys(command: list[bytes]) -> list[bytes]:
     from fakeredis.model._command_info import is_write_command
 
     name, args = extract_command(command)
+    if name in ("sort", "georadius", "georadiusbymember"):
+        return [key for word, key in itertools.pairwise(args) if word.upper().startswith(b"STORE")]
     writes = name in ("eval", "evalsha") or is_write_command(name.encode())
     return SUPPORTED_COMMANDS[name].keys(args) if writes and name in SUPPORTED_COMMANDS else []

@@ -1,6 +1,9 @@
 """Patches that act only for a Broker, and stay in place until the last holder lets go."""
 
+import asyncio
 import functools
+import inspect
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -34,7 +37,7 @@ class Diversion:
     def rebuild(self) -> bool:
         """Wrap what is there now. False for a mock that the test put there, which stays."""
         found = self.members.get(self.name)
-        if found is self.patched or not hasattr(type(found), "__get__"):
+        if found is self.patched or hasattr(found, "assert_called") or found is None:
             return False
         patched: Any = property(self._wrap(found.fget)) if isinstance(found, property) else None
         self.original, self.patched = found, patched or self._wrap(found)
@@ -49,7 +52,15 @@ class Diversion:
                 return original(*args, **kwargs)
             return replacement(original, *args, **kwargs)
 
-        return diverted
+        # So that `patch` and autospec still put an AsyncMock in its place.
+        return _mark_async(diverted) if inspect.iscoroutinefunction(original) else diverted
+
+
+def _mark_async(function: Any) -> Any:
+    if sys.version_info >= (3, 12):
+        return inspect.markcoroutinefunction(function)
+    function._is_coroutine = vars(asyncio.coroutines)["_is_coroutine"]
+    return function
 
 
 def install(diversions: Iterable[Diversion]) -> None:

@@ -44,8 +44,10 @@ def install() -> None:
 def _for_clients() -> list[Diversion]:
     sync, asynchronous = transport.SyncClient, transport.AsyncClient
     return [
-        Diversion(redis.Redis, "execute_command", _instead(sync.execute_command)),
-        Diversion(redis.asyncio.Redis, "execute_command", _instead(asynchronous.execute_command)),
+        Diversion(redis.client.Redis, "execute_command", _instead(sync.execute_command)),
+        Diversion(
+            redis.asyncio.client.Redis, "execute_command", _instead(asynchronous.execute_command)
+        ),
         Diversion(redis.ConnectionPool, "disconnect", _hang_up_first),
         Diversion(redis.asyncio.ConnectionPool, "disconnect", _hang_up_first),
         Diversion(redis.cluster.RedisCluster, "__init__", refuse_cluster),

@@ -40,7 +40,8 @@ class RemoteBackend(Backend):
             self._admin.disconnect()
             raise UsageError(
                 f"database {self._admin.db} of the given Redis is not empty ({found} keys), and"
-                " strictmocks runs only on an empty one. Choose another, as in redis://HOST:PORT/15"
+                " strictmocks runs only on an empty one. Choose another, as in redis://HOST:PORT/15."
+                " If this test added the jobs itself, open its Broker first."
             )
         self.cleanups.callback(self._leave)
 
@@ -82,11 +83,13 @@ class RemoteBackend(Backend):
             self.reset()
         if name in (b"FLUSHDB", b"FLUSHALL", b"SELECT"):
             return [b"SELECT", str(self._admin.db).encode()]  # answers OK, and changes nothing
-        keys = written_keys(command)
-        self._keys.update(keys)
-        if name in (b"EVAL", b"EVALSHA"):
+        for key in written_keys(command):
+            # One that exists before we first write it is someone else's, or in our namespace.
+            if key not in self._keys and not self._ask("EXISTS", key):
+                self._keys.add(key)
             # BullMQ's scripts make up keys of their own under PREFIX:QUEUE:.
-            self._namespaces.update(key[:-4] for key in keys if key.endswith(b":meta"))
+            if name.startswith(b"EVAL") and key.endswith(b":meta") and key in self._keys:
+                self._namespaces.add(key.removesuffix(b"meta"))
         return command
 
     def _connect(self, protocol: int) -> Any:

@@ -106,3 +106,13 @@ def test_a_server_that_is_not_there():
 def test_xdist_is_refused(pytester, url):
     result = pytester.runpytest_subprocess("-n", "2", f"--strictmocks-redis={url}")
     result.stderr.fnmatch_lines(["*has one database to use*"])
+
+
+def test_a_key_that_was_there_first_is_kept_and_a_stored_sort_is_not(url, outsider):
+    with Broker(url=url):
+        client = redis.Redis(host="redis.invalid")
+        outsider("SET", "theirs", "kept")
+        assert not client.set("theirs", "ours", nx=True)
+        client.rpush("list", 1)
+        client.sort("list", store="sorted")
+    assert outsider("KEYS", "*") == ["theirs"]

@@ -3,8 +3,10 @@
 import asyncio
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
-from unittest.mock import ANY
+from types import SimpleNamespace
+from unittest.mock import ANY, patch
 
 import pytest
 import redis
@@ -292,3 +294,75 @@ def test_one_fake_imports_no_other_library(name):
         "print(*{'bullmq', 'rq', 'arq'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == [name]
+
+
+async def test_an_automatic_id_can_be_matched(lib, queue):
+    await call(lib.add(queue))
+    queue.assert_enqueued(**{lib.id_option: queue.enqueued[0].id})
+
+
+async def test_naming_a_queue_as_one_does_a_mock_hides_nothing(lib, queue):
+    queue.name = "mail"
+    await call(lib.add(queue))
+    queue.assert_enqueued(times=1)
+
+
+async def test_a_fault_that_never_fires_is_a_violation(lib, queue):
+    with (
+        pytest.raises(ContractViolated, match=r"\[unused-fault\] fail_next_add\(\) never"),
+        scope(),
+    ):
+        queue.fail_next_add()
+    await call(lib.add(queue))
+
+
+async def test_an_error_may_be_given_as_a_class(lib, queue):
+    queue.fail_next_add(KeyError)
+    with pytest.raises(KeyError):
+        await call(lib.add(queue))
+    await call(lib.add(queue, id="a"))
+    await call(queue.fail("a", KeyError))
+    with pytest.raises(ValueError, match="give the job's id"):
+        await call(queue.complete(queue.enqueued[0]))
+
+
+async def test_a_mocked_clock_stops_skip_delays(lib, queue):
+    with patch("time.time", return_value=time.time()):
+        await call(lib.add(queue, delay=60))
+        with pytest.raises(ValueError, match="the clock cannot move"):
+            await call(lib.work(queue, skip_delays=True))
+
+
+async def test_a_sibling_name_is_no_typo(lib, strict_broker):
+    await call(lib.add(lib.plain("email")))
+    strict_broker.queue("email-dlq").assert_not_enqueued()
+
+
+async def test_a_mock_assigned_through_the_broker_reaches_the_application(lib, strict_broker):
+    own = lib.plain("mail")
+    mail = strict_broker.queue("mail")
+    with patch.object(mail, lib.method, side_effect=KeyError), pytest.raises(KeyError):
+        await call(lib.add(own))
+    await call(lib.add(own))
+    strict_broker.queue("mail").assert_enqueued(times=1)
+
+
+async def test_a_queue_that_is_built_by_the_call_is_retryable(lib, strict_broker):
+    lib.strict()  # its library is imported, beside any other
+    queue = strict_broker.queue("lazy")
+    check = assert_retryable(lambda: lib.add(lib.plain("lazy")), queue)
+    assert (check is None) == (lib.method == "enqueue")
+    await call(check)
+    queue.assert_enqueued(times=3)
+
+
+async def test_a_method_that_was_bound_before_the_broker_is_covered(lib):
+    own = lib.plain("mail")
+    early = SimpleNamespace(**{lib.method: getattr(own, lib.method)})
+    with Broker() as broker:
+        if lib.method == "enqueue_job":
+            with pytest.raises(ValueError, match="bound before the Broker"):
+                await lib.add(early)
+            early = own
+        await call(lib.add(early, n=1))
+        broker.queue("mail").assert_enqueued("task", {"n": 1}, times=1)

@@ -29,7 +29,11 @@ def install(tmp_path, monkeypatch):
 
     finder = options.PathFinder
     monkeypatch.setattr(options, "PathFinder", type("None", (), {"find_spec": lambda name: None}))
-    for cached in (options.python_job_options, options.deduplication_options):
+    for cached in (
+        options.python_job_options,
+        options.deduplication_options,
+        options.constructor_options,
+    ):
         monkeypatch.setattr(options, cached.__name__, cached.__wrapped__)
     return install
 

@@ -1,6 +1,7 @@
 """Inside a Broker, every redis-py client reaches its Redis, and no socket opens."""
 
 import asyncio
+import gc
 import os
 import socket
 import threading
@@ -86,11 +87,13 @@ def test_a_client_that_is_already_connected_sends_nothing():
 
 def test_on_exit_all_is_as_it_was():
     classes = [redis.Redis, redis.asyncio.Redis, redis.connection.AbstractConnection]
+    gc.collect()  # an earlier test's abandoned worker keeps the patches until then
     before = [dict(vars(cls)) for cls in classes]
     with Broker() as broker:
         broker.advance(days=1)
         moved = time.time()
     assert [dict(vars(cls)) for cls in classes] == before
+    assert not hasattr(redis.Redis.execute_command, "__wrapped__")
     assert moved - time.time() > 86_000
 
 

@@ -8,6 +8,7 @@ from strictmocks.contract.extras import require
 
 require("arq", extra="arq")
 
+from arq import connections  # noqa: E402
 from arq.connections import ArqRedis  # noqa: E402
 from arq.constants import (  # noqa: E402
     in_progress_key_prefix,
@@ -24,6 +25,7 @@ __all__ = [
     "JobResult",
     "RetryJob",
     "Worker",
+    "connections",
     "deserialize_job",
     "deserialize_result",
     "func",

@@ -1,7 +1,7 @@
 """StrictArqRedis, and the adapter that describes arq to the shared code."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 from unittest.mock import AsyncMock, NonCallableMock
 
@@ -9,11 +9,13 @@ from strictmocks.contract.callsite import CallSite
 from strictmocks.queues import libraries
 from strictmocks.queues.adapter import Address, Batch, JobRecord, Library, Method, Runner
 from strictmocks.queues.arq import batches, workers
-from strictmocks.queues.arq.internals import ArqRedis, Job, Worker
+from strictmocks.queues.arq.internals import ArqRedis, Job, Worker, connections
 from strictmocks.queues.arq.rules import OPTIONS
+from strictmocks.queues.enqueue import is_storing
 from strictmocks.queues.journal import current_journal
+from strictmocks.queues.originals import original
 from strictmocks.queues.strict import AsyncStrict
-from strictmocks.server import clients, transport
+from strictmocks.server import clients, redirect, transport
 from strictmocks.server.patches import Diversion
 
 __tracebackhide__ = True
@@ -26,11 +28,12 @@ class Arq(Library):
     name = "arq"
     is_async = True
     queue_class = ArqRedis
+    id_option = "_job_id"
     option_names = (*OPTIONS, "args", "kwargs")
 
     def __init__(self) -> None:
         plans = {"enqueue_job": self._plan}
-        self.methods = {n: Method(self, n, getattr(ArqRedis, n), plans.get(n)) for n in _SPIED}
+        self.methods = {n: Method(self, n, original(ArqRedis, n), plans.get(n)) for n in _SPIED}
 
     def is_internal(self, module: str) -> bool:
         return module.startswith(("arq.", "redis.", "strictmocks.queues.arq."))
@@ -58,13 +61,22 @@ class Arq(Library):
         return bool((name.__qualname__ if inspect.isroutine(name) else name) == job.name)
 
     def diversions(self) -> list[Diversion]:
-        return [Diversion(Worker, "main", workers.main)]
+        return [
+            Diversion(Worker, "main", workers.main),
+            Diversion(connections, "serialize_job", _refuse_unspied),
+        ]
 
     def _plan(self, site: CallSite, pool: Any, /, *args: Any, **kwargs: Any) -> Batch:
         return batches.Enqueue(site, pool, self.address(pool), *args, **kwargs)
 
 
 LIBRARY = Arq()
+
+
+def _refuse_unspied(real: Callable[..., bytes], /, *args: Any, **kwargs: Any) -> bytes:
+    if not is_storing.get():
+        redirect.refuse("an enqueue_job that was bound before the Broker", "call it on its pool")
+    return real(*args, **kwargs)
 
 
 class StrictArqRedis(AsyncStrict, transport.AsyncClient, ArqRedis, library=LIBRARY):  # type: ignore[misc]
@@ -86,12 +98,13 @@ class StrictArqRedis(AsyncStrict, transport.AsyncClient, ArqRedis, library=LIBRA
             db = given.connection_kwargs.get("db") or 0
         own = {name: kwargs[name] for name in _OWN_ARGUMENTS if name in kwargs}
         ArqRedis.__init__(self, clients.async_pool(int(db)), *args, **own)
-        self._attach()
+        self._attach(any_database=False)
 
-    def _covers(self, address: Address) -> bool:
-        if self._address and not self._is_one_queue:
-            address = address._replace(name=self._address.name)
-        return super()._covers(address)
+    def _is_at(self, address: Address, own: Address) -> bool:
+        return address == (own if self._is_one_queue else own._replace(name=address.name))
+
+    def _operand(self) -> Any:
+        return super()._operand() if self._stands_for_all else self
 
 
 libraries.adapter_loaded(LIBRARY)

@@ -65,8 +65,8 @@ class ArqRunner(Runner):
                 raise error
             return result
 
-        places = (job.address for job in reversed(current_journal().stored) if job.id == job_id)
-        self._address = next(places, self._address)
+        if record := current_journal().latest(job_id):
+            self._address = record.address
         if (job := self._definition(job_id)) is None or self._ask("ZSCORE", job_id) is None:
             raise UsageError(f"cannot finish the job {job_id!r}, which is not in the queue")
         function = internals.func(outcome, name=job.function)
@@ -170,8 +170,10 @@ def _check_keywords(coroutine: Callable[..., Any], kwargs: Mapping[str, Any], jo
     if any(check_keywords(kwargs)):
         parameters = inspect.signature(coroutine).parameters
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
-            sites = (job.site for job in reversed(current_journal().stored) if job.id == job_id)
-            refuse(check_keywords(kwargs.keys() - parameters.keys()), next(sites, None))
+            record = current_journal().latest(job_id)
+            refuse(
+                check_keywords(kwargs.keys() - parameters.keys()), record.site if record else None
+            )
 
 
 def main(real: Callable[..., Any], worker: Any) -> Coroutine[Any, Any, None]:

@@ -1,6 +1,7 @@
 """Each way of adding to BullMQ: its rules, and what became of its jobs."""
 
 import json
+import weakref
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -10,11 +11,13 @@ from strictmocks.contract.violations import Breach
 from strictmocks.queues.adapter import Address, Batch, JobRecord
 from strictmocks.queues.bullmq import job_rules, keys
 from strictmocks.queues.bullmq.node_rules import Options
+from strictmocks.queues.bullmq.options import check_option_names
 from strictmocks.queues.journal import Holder, current_journal
 from strictmocks.queues.matching import snapshot
 
 __tracebackhide__ = True
 
+checked_queues: weakref.WeakSet[Any] = weakref.WeakSet()
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
 
@@ -38,7 +41,7 @@ class _Adds(Batch):
         for job, keeper, job_id in zip(self.jobs, keepers, self._ids(result), strict=False):
             asked_for, job.id = job.id, str(job_id)
             earlier = added.get((job.address, job.id))
-            holder = _as_holder(earlier, job) if earlier else holders.get((job, job.id))
+            holder = Holder.of(earlier, job, "waiting") if earlier else holders.get((job, job.id))
             if holder and asked_for and str(asked_for) == job.id:
                 journal.drop_duplicate(job, holder)
             elif job.id == keeper or (earlier and job.opts.get("deduplication")):
@@ -54,7 +57,7 @@ class _Adds(Batch):
 
 
 def plan_add(site: CallSite, queue: Any, /, name: str, data: Any, opts: Any = None) -> Batch:
-    address = keys.address_of(queue)
+    address = _address(queue, site)
     merged = {**queue.jobsOpts, **(opts or {})}
     if merged:
         refuse(job_rules.check_add(name, data, merged, has_strategy=_has_strategy(queue)), site)
@@ -63,7 +66,7 @@ def plan_add(site: CallSite, queue: Any, /, name: str, data: Any, opts: Any = No
 
 
 def plan_bulk(site: CallSite, queue: Any, /, jobs: Iterable[Options]) -> Batch:
-    address, given = keys.address_of(queue), list(jobs)
+    address, given = _address(queue, site), list(jobs)
     merged = [{**job, "opts": {**queue.jobsOpts, **(job.get("opts") or {})}} for job in given]
     refuse(job_rules.check_bulk(merged, has_strategy=_has_strategy(queue)), site)
     records = [_record(address, site, j.get("name"), j.get("data"), j["opts"]) for j in merged]
@@ -86,13 +89,14 @@ def plan_scheduler(
     known = _has_strategy(queue)
     refuse(job_rules.check_scheduler(repeat_opts or {}, template, has_strategy=known), site)
     name, data = job_name or job_scheduler_id, {} if job_data is None else job_data
-    record = _record(keys.address_of(queue), site, name, data, template)
+    record = _record(_address(queue, site), site, name, data, template)
     record.opts["repeat"] = dict(repeat_opts or {})
     args = job_scheduler_id, repeat_opts, job_name, job_data, opts, override, producer_id
     return _Adds([record], args, lambda job: [job.id] if job else [])
 
 
 def plan_flow(site: CallSite, producer: Any, /, flow: Options, opts: Any = None) -> Batch:
+    refuse(check_option_names(opts or {}, ["queuesOptions"]), site)
     defaults = (opts or {}).get("queuesOptions") or {}
     jobs = list(_plan_node(site, producer, flow, defaults, None))
     return _Adds(jobs, (flow, opts or {}), lambda tree: _flow_ids([tree] if tree else []))
@@ -135,6 +139,12 @@ def _flow_ids(trees: Iterable[Mapping[str, Any]]) -> Iterator[str]:
         yield from _flow_ids(tree.get("children") or ())
 
 
+def _address(queue: Any, site: CallSite) -> Address:
+    if queue not in checked_queues:  # it was built before the Broker
+        refuse(job_rules.check_queue(queue.name, queue.opts), site)
+    return keys.address_of(queue)
+
+
 def _record(address: Address, site: CallSite, name: Any, data: Any, opts: Options) -> JobRecord:
     if (parent := opts.get("parent")) and not keys.parent_exists(address, parent):
         message = f"Missing key for parent job {parent.get('queue')}:{parent.get('id')}. addJob"
@@ -145,11 +155,6 @@ def _record(address: Address, site: CallSite, name: Any, data: Any, opts: Option
     # The data as a worker will see it. What JSON cannot hold raises here as it does in the client.
     seen = json.loads(_encode(data))
     return JobRecord(opts.get("jobId") or None, name, seen, snapshot(opts), address, site)
-
-
-def _as_holder(earlier: JobRecord, job: JobRecord) -> Holder:
-    same_payload = (earlier.name, earlier.data) == (job.name, job.data)
-    return Holder("waiting", earlier.name, earlier.data, same_payload)
 
 
 def _has_strategy(queue: Any) -> bool:

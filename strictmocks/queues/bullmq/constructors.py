@@ -5,13 +5,15 @@ from collections.abc import Callable
 from typing import Any
 from unittest.mock import NonCallableMock
 
+import redis.asyncio
+
 from strictmocks.contract.callsite import call_site
 from strictmocks.contract.enforce import refuse
-from strictmocks.queues.bullmq import internals, job_rules, keys
+from strictmocks.queues.bullmq import batches, internals, job_rules, keys
 from strictmocks.queues.bullmq.node_rules import Options
 from strictmocks.queues.enqueue import surfacing
 from strictmocks.queues.journal import current_journal
-from strictmocks.server import clients, redirect
+from strictmocks.server import clients, redirect, require_real_clients
 from strictmocks.server.transport import database_of
 
 __tracebackhide__ = True
@@ -21,6 +23,7 @@ _databases: dict[str, int] = {}  # by the repr of each connection option that ha
 
 def local_client(connection: Any) -> Any:
     """The in-process twin of the client that this `connection` option would build."""
+    require_real_clients(redis.asyncio)
     if not connection or isinstance(connection, NonCallableMock):
         return clients.async_client(decode=True)
     if not isinstance(connection, str | dict):
@@ -43,6 +46,7 @@ def refuse_postgres(opts: Options) -> None:
 def build_queue(real: Callable[..., None], queue: Any, /, *args: Any, **kwargs: Any) -> None:
     given = dict(zip(("name", "opts"), args, strict=False), **kwargs)
     _build(real, queue, args, kwargs, job_rules.check_queue, given)
+    batches.checked_queues.add(queue)
 
 
 def build_worker(real: Callable[..., None], worker: Any, /, *args: Any, **kwargs: Any) -> None:
@@ -59,6 +63,7 @@ def build_flow_producer(
         for opts in (*args, *kwargs.values()):
             refuse_postgres(opts if isinstance(opts, dict) else {})
         real(producer, *args, **kwargs)
+    refuse(job_rules.check_constructor(producer.opts))
 
 
 def _build(

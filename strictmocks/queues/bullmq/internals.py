@@ -11,10 +11,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from unittest.mock import NonCallableMock
 
 from strictmocks.contract.errors import MissingDependency
 from strictmocks.contract.extras import require
+from strictmocks.queues.originals import original
 from strictmocks.server.backend import LOCK
 from strictmocks.server.fakeredis_adapter import preload
 
@@ -34,16 +34,14 @@ from bullmq.queue import Queue  # noqa: E402
 from bullmq.scripts import Scripts  # noqa: E402
 from bullmq.worker import Worker  # noqa: E402
 
-__all__ = ["FlowProducer", "Job", "Queue", "Worker"]
-
-if any(isinstance(member, NonCallableMock) for member in vars(Queue).values()):
-    raise MissingDependency("a method of bullmq.Queue is patched: import StrictQueue before that")
+__all__ = ["FlowProducer", "Job", "Queue", "Scripts", "Worker"]
 
 QueueEvents: Any = getattr(getattr(_package, "queue_events", None), "QueueEvents", None)
 RedisConnection: Any = redis_connection.RedisConnection
 
 # Unpatched, for the objects that strictmocks builds itself.
-init_queue, init_worker, process_job = Queue.__init__, Worker.__init__, Worker.processJob
+init_queue, init_worker = original(Queue, "__init__"), original(Worker, "__init__")
+process_job = original(Worker, "processJob")
 
 _COMMANDS = Path(redis_connection.__file__).parent / "commands"
 SCRIPT_READER: tuple[Any, str] = (
@@ -62,12 +60,12 @@ def read_script(*args: Any) -> str:
 def scripts_from_cache() -> Iterator[None]:
     owner, name = SCRIPT_READER
     with LOCK:
-        original = vars(owner)[name]
+        reader = vars(owner)[name]
         setattr(owner, name, read_script)
         try:
             yield
         finally:
-            setattr(owner, name, original)
+            setattr(owner, name, reader)
 
 
 def script_sha(name: str) -> bytes:

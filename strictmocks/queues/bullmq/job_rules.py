@@ -57,7 +57,7 @@ def check_scheduler(repeat: Options, opts: Options, *, has_strategy: bool) -> It
 
 def check_queue(name: object, opts: Options) -> Iterator[Breach]:
     yield from id_rules.check_queue_name(name)
-    yield from check_option_names(opts, options.CONSTRUCTOR_OPTIONS)
+    yield from check_constructor(opts)
     defaults = opts.get("defaultJobOptions") or {}
     if defaults.get("jobId"):
         detail = "Every job then has that id, and all but the first are dropped."
@@ -69,7 +69,12 @@ def check_worker(name: object, opts: Options) -> Iterator[Breach]:
     yield from id_rules.check_queue_name(name)
     yield from node_rules.check_worker_numbers(opts)
     yield from value_rules.check_values(opts)
-    yield from check_option_names(opts, options.CONSTRUCTOR_OPTIONS)
+    yield from check_constructor(opts)
+
+
+def check_constructor(opts: Options) -> Iterator[Breach]:
+    yield from check_option_names(opts, options.constructor_options())
+    yield from check_option_names(opts.get("limiter") or (), options.LIMITER_OPTIONS)
 
 
 def _check_damage(

@@ -24,7 +24,9 @@ def traits() -> Traits:
 
 
 def address_of(queue: Any) -> Address:
-    return Address("bullmq", queue.name, queue.prefix, database_of(queue.client))
+    # Not `queue.name`: a test may set that, as on a mock, and the keys do not follow.
+    name = queue.qualifiedName.removeprefix(f"{queue.prefix}:")
+    return Address("bullmq", name, queue.prefix, database_of(queue.client))
 
 
 def address_in_flow(producer: Any, name: str, prefix: str) -> Address:
@@ -44,6 +46,11 @@ def parent_exists(address: Address, parent: Mapping[str, Any]) -> bool:
     return bool(
         current_backend().call(address.db, "EXISTS", f"{parent.get('queue')}:{parent.get('id')}")
     )
+
+
+def fields_of(job: JobRecord) -> dict[str, str]:
+    words = [word.decode() for word in ask(job.address, "HGETALL", job.id)]
+    return dict(zip(words[::2], words[1::2], strict=True))
 
 
 def deduplication_keeper(job: JobRecord) -> str | None:

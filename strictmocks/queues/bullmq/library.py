@@ -1,19 +1,20 @@
 """StrictQueue, and the adapter that describes BullMQ to the shared code."""
 
-import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 from unittest.mock import AsyncMock
 
+from strictmocks.contract.callsite import call_site
 from strictmocks.contract.enforce import refuse
-from strictmocks.queues import libraries
+from strictmocks.queues import enqueue, libraries
 from strictmocks.queues.adapter import Address, JobRecord, Library, Method, Runner
 from strictmocks.queues.bullmq import batches, constructors, internals, job_rules, keys, workers
 from strictmocks.queues.bullmq.internals import FlowProducer, Job, Queue, Worker
 from strictmocks.queues.bullmq.options import NODE_JOB_OPTIONS
 from strictmocks.queues.bullmq.value_rules import check_values
+from strictmocks.queues.originals import original, public_methods
 from strictmocks.queues.strict import AsyncStrict, unique_name
-from strictmocks.server import link
+from strictmocks.server import link, redirect
 from strictmocks.server.patches import Diversion
 
 __tracebackhide__ = True
@@ -30,17 +31,18 @@ class BullMQ(Library):
     name = "bullmq"
     is_async = True
     queue_class = Queue
+    id_option = "jobId"
     option_names = NODE_JOB_OPTIONS
 
     def __init__(self) -> None:
         self.methods = {
             name: Method(self, name, real, _PLANS.get(name))
-            for name, real in vars(Queue).items()
-            if inspect.isfunction(real) and not name.startswith("_") and name not in _NOT_AWAITED
+            for name, real in public_methods(Queue).items()
+            if name not in _NOT_AWAITED
         }
         self._flow_methods = (
-            Method(self, "add", FlowProducer.add, batches.plan_flow),
-            Method(self, "addBulk", FlowProducer.addBulk, batches.plan_flows),
+            Method(self, "add", original(FlowProducer, "add"), batches.plan_flow),
+            Method(self, "addBulk", original(FlowProducer, "addBulk"), batches.plan_flows),
         )
 
     def is_internal(self, module: str) -> bool:
@@ -53,8 +55,14 @@ class BullMQ(Library):
         opts = {"prefix": address.prefix or "bull", "connection": {"db": address.db}}
         return StrictQueue(address.name, opts)
 
+    def twin(self, queue: Any) -> "StrictQueue":
+        return StrictQueue(queue.name, queue.opts)
+
     def job_of(self, record: JobRecord) -> Any:
-        job = Job(self.open(record.address), record.name, record.data, record.opts)
+        queue, fields = self.open(record.address), keys.fields_of(record)
+        if fields:
+            return Job.fromJSON(queue, fields, record.id)
+        job = Job(queue, record.name, record.data, record.opts)  # it has been removed
         job.id = record.id
         return job
 
@@ -66,6 +74,7 @@ class BullMQ(Library):
         return [
             Diversion(*internals.SCRIPT_READER, lambda real, *args: internals.read_script(*args)),
             Diversion(Queue, "__init__", constructors.build_queue),
+            Diversion(internals.Scripts, "addJob", self._add_unspied),
             Diversion(Worker, "__init__", constructors.build_worker),
             Diversion(Worker, "run", workers.run),
             Diversion(Worker, "processJob", workers.supervise_job),
@@ -74,6 +83,22 @@ class BullMQ(Library):
             *(libraries.spy_before(FlowProducer, method) for method in self._flow_methods),
             *([Diversion(events, "run", workers.run)] if events else []),
         ]
+
+    async def _add_unspied(self, real: Any, scripts: Any, job: Any, pipe: Any = None) -> Any:
+        """An add through a method that was bound before the Broker, as by `partial(queue.add)`."""
+        if enqueue.is_storing.get():
+            return await real(scripts, job, pipe)
+        if pipe is not None:
+            redirect.refuse(
+                "a bulk method that was bound before the Broker", "call it on its queue"
+            )
+
+        async def add(*args: object) -> Any:
+            job.id = await real(scripts, job)
+            return job
+
+        batch = batches.plan_add(site := call_site(), job.queue, job.name, job.data, job.opts)
+        return (await enqueue.store(Method(self, "add", add), job.queue, batch, site)).id
 
 
 LIBRARY = BullMQ()
@@ -99,7 +124,8 @@ class StrictQueue(AsyncStrict, Queue, library=LIBRARY):  # type: ignore[misc]
             client = constructors.local_client(opts.get("connection"))
             internals.init_queue(self, name, {**opts, "connection": client})
         self.opts = opts
-        self._attach()
+        batches.checked_queues.add(self)
+        self._attach(any_database=not opts.get("connection"))
 
 
 def _check_new_priority(args: list[bytes]) -> None:

@@ -30,6 +30,7 @@ NODE_JOB_OPTIONS = (
 )
 BACKOFF_OPTIONS = frozenset({"type", "delay", "jitter"})
 RETENTION_OPTIONS = frozenset({"age", "count", "limit"})
+LIMITER_OPTIONS = frozenset({"max", "duration"})
 PARENT_OPTIONS = frozenset({"id", "queue"})
 REPEAT_OPTIONS = frozenset(
     {"pattern", "every", "limit", "startDate", "endDate", "tz", "offset", "immediately", "count"}
@@ -39,8 +40,9 @@ CONSTRUCTOR_OPTIONS = frozenset(
     {"connection", "prefix", "defaultJobOptions", "skipVersionCheck", "skipWaitingForReady"}
     | {"backend", "name", "autorun", "concurrency", "limiter", "settings", "metrics"}
     | {"lockDuration", "lockRenewTime", "maxStalledCount", "stalledInterval", "drainDelay"}
-    | {"runRetryDelay", "maxStartedAttempts", "removeOnComplete", "removeOnFail"}
+    | {"runRetryDelay", "maxStartedAttempts"}
 )
+_WORKER_RETENTION = ("removeOnComplete", "removeOnFail")
 
 _INSTEAD = {
     "repeat": "use upsertJobScheduler: given to add, the job runs once, at once.",
@@ -50,7 +52,9 @@ _INSTEAD = {
     "redis": "write 'connection'.",
     "host": "move it into 'connection'.",
     "port": "move it into 'connection'.",
-    **dict.fromkeys(_IN_SOME_VERSIONS, "upgrade bullmq: this version lacks the option."),
+    **dict.fromkeys(
+        (*_IN_SOME_VERSIONS, *_WORKER_RETENTION), "upgrade bullmq: this version lacks the option."
+    ),
 }
 
 
@@ -58,6 +62,11 @@ _INSTEAD = {
 def python_job_options() -> frozenset[str]:
     files = ("scripts.py", "types/job_options.py")
     return _IN_EVERY_VERSION | _mentioned(_IN_SOME_VERSIONS, files, r"\b{}\b")
+
+
+@functools.cache
+def constructor_options() -> frozenset[str]:
+    return CONSTRUCTOR_OPTIONS | _mentioned(_WORKER_RETENTION, ["worker.py"], r"self\.opts\[.{}.\]")
 
 
 @functools.cache

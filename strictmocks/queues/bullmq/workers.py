@@ -18,6 +18,7 @@ from strictmocks.server.tether import run_tethered
 
 __tracebackhide__ = True
 
+_TURNS_TO_WIND_DOWN = 5
 _DELAY_SCALE = 0x1000  # a delayed job's score is its time in milliseconds, then a counter
 
 
@@ -122,6 +123,8 @@ async def close(real: Callable[..., Any], worker: Any, /, *args: Any, **kwargs: 
     await asyncio.sleep(0)  # a read that is about to start must be there to release
     backend.release_waits(keys.key(keys.address_of(worker), "marker").encode())
     await real(worker, *args, **kwargs)
+    for _ in range(_TURNS_TO_WIND_DOWN):  # or the Broker would take it for one left running
+        await asyncio.sleep(0)
 
 
 def _wake_on_advance(backend: Backend) -> None:

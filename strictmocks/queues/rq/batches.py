@@ -1,21 +1,26 @@
 """Each way of enqueueing to RQ: what it would refuse, and what became of its jobs."""
 
+import functools
 import inspect
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
+
+from redis.client import Redis
 
 from strictmocks.contract.callsite import CallSite
 from strictmocks.contract.scopes import is_allowed
 from strictmocks.queues.adapter import Address, Batch, JobRecord
 from strictmocks.queues.journal import Holder, current_journal
 from strictmocks.queues.matching import snapshot
+from strictmocks.queues.originals import original
 from strictmocks.queues.rq.internals import DuplicateJobError, Queue, create_job
+from strictmocks.server import clients, redirect
 from strictmocks.server.current import current_backend
 from strictmocks.server.transport import database_of
 
 __tracebackhide__ = True
 
-_ENQUEUE_CALL = inspect.signature(Queue.enqueue_call)
+_ENQUEUE_CALL = inspect.signature(original(Queue, "enqueue_call"))
 _FINISHED = {"finished": ("completed", "result_ttl"), "failed": ("failed", "failure_ttl")}
 
 
@@ -52,6 +57,12 @@ class _Enqueues(Batch):
         return self
 
     async def store(self, send: Callable[..., Awaitable[Any]]) -> Any:
+        pipeline = self._kwargs.get("pipeline")
+        for client in (pipeline, *(draft.connection for draft in self._drafts)):
+            if isinstance(client, Redis) and not clients.is_redirected(client):
+                redirect.refuse(
+                    "a pipeline or job of a real client", "open a Broker around the test"
+                )
         self._holders = [self._holder(*pair) for pair in zip(self.jobs, self._drafts, strict=True)]
         try:
             result = await send(*self._args, **self._kwargs)
@@ -60,14 +71,14 @@ class _Enqueues(Batch):
                 current_journal().drop_duplicate(self.jobs[0], holder)
             raise
         stored = result if isinstance(result, list) else [result]
-        pipeline = self._kwargs.get("pipeline")
         if pipeline is None:
-            self._settle(stored)
+            self._settle(stored, {})
         else:
             self._settle_on_execute(pipeline, stored)
         return result
 
-    def _settle(self, stored: list[Any]) -> None:
+    def _settle(self, stored: list[Any], earlier: dict[str | None, JobRecord]) -> None:
+        """`earlier` has the jobs of the same pipeline, which no holder could show."""
         journal = current_journal()
         # enqueue_many gives its jobs back in another order, so go by id, then by payload.
         chosen = {record.id for record in self.jobs}
@@ -77,6 +88,9 @@ class _Enqueues(Batch):
                 at = next((at for at, job in enumerate(unnamed) if job.data == draft.data), 0)
                 record.id = unnamed.pop(at).id
             journal.stored.append(record)
+            if record.id in earlier:
+                holder = Holder.of(earlier[record.id], record, "queued")
+            earlier[record.id] = record
             if holder and holder.state not in ("completed", "failed", "canceled", "stopped"):
                 fix = "give each job its own id, or pass unique=True to refuse the second."
                 journal.overwrite(record, holder._replace(ways_out=fix))
@@ -85,11 +99,11 @@ class _Enqueues(Batch):
         """Nothing is queued until the caller executes its own pipeline, which it may never do."""
         if "execute" not in vars(pipeline):
             pipeline.execute = _Execute(pipeline.execute)
-        pipeline.execute.waiting.append(lambda: self._settle_if_stored(stored))
+        pipeline.execute.waiting.append(functools.partial(self._settle_if_stored, stored))
 
-    def _settle_if_stored(self, stored: list[Any]) -> None:
+    def _settle_if_stored(self, stored: list[Any], earlier: dict[str | None, JobRecord]) -> None:
         if all(self._exists(job) for job in stored):
-            self._settle(stored)
+            self._settle(stored, earlier)
 
     def _exists(self, job: Any) -> bool:
         return bool(current_backend().call(self._address.db, "EXISTS", job.key))
@@ -114,18 +128,23 @@ class _Enqueues(Batch):
 class _Execute:
     def __init__(self, execute: Callable[..., Any]) -> None:
         self._execute = execute
-        self.waiting: list[Callable[[], None]] = []
+        self.waiting: list[Callable[[dict[str | None, JobRecord]], None]] = []
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         waiting, self.waiting = self.waiting, []
         replies = self._execute(*args, **kwargs)
+        earlier: dict[str | None, JobRecord] = {}
         for settle in waiting:
-            settle()
+            settle(earlier)
         return replies
 
 
 def address_of(queue: Any) -> Address:
-    return Address("rq", queue.name, db=database_of(queue.connection))
+    return Address(
+        "rq",
+        queue.key.removeprefix(queue.redis_queue_namespace_prefix),
+        db=database_of(queue.connection),
+    )
 
 
 def planner(name: str) -> Callable[..., Batch] | None:

@@ -9,11 +9,13 @@ from typing import Any
 
 from strictmocks.contract.errors import MissingDependency
 from strictmocks.contract.extras import require
+from strictmocks.queues.originals import original
 
 require("rq", extra="rq")
 
 try:
     from rq.exceptions import DuplicateJobError
+    from rq.job import Retry
     from rq.queue import EnqueueArgs, Queue
     from rq.scheduler import RQScheduler
     from rq.timeouts import TimerDeathPenalty
@@ -34,16 +36,18 @@ __all__ = [
 ]
 
 # Unpatched, for the objects that strictmocks builds itself.
-init_queue, create_job = Queue.__init__, Queue.create_job
+init_queue, create_job = original(Queue, "__init__"), original(Queue, "create_job")
 
 
 class SteppedWorker(SimpleWorker):
     death_penalty_class = TimerDeathPenalty  # the default needs the main thread, and its SIGALRM
     is_stalled = False
+    has_completed = False
 
     def _finalize_success(self, *args: Any) -> None:
         if not self.is_stalled:
             super()._finalize_success(*args)
+            self.has_completed = not isinstance(args[-1], Retry)
 
     def _finalize_failure(self, *args: Any) -> None:
         if not self.is_stalled:

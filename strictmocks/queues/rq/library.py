@@ -10,6 +10,7 @@ from strictmocks.queues import libraries, working
 from strictmocks.queues.adapter import Address, JobRecord, Library, Method, Runner
 from strictmocks.queues.enqueue import run_now, surfacing
 from strictmocks.queues.journal import current_journal
+from strictmocks.queues.originals import public_methods
 from strictmocks.queues.rq import batches, internals, workers
 from strictmocks.queues.rq.internals import Queue
 from strictmocks.queues.strict import Strict, failure, unique_name
@@ -27,14 +28,14 @@ class RQ(Library):
     name = "rq"
     is_async = False
     queue_class = Queue
+    id_option = "job_id"
     option_names = (*internals.EnqueueArgs._fields[1:], "job_timeout", "datetime", "time_delta")
     dedupe_errors = (internals.DuplicateJobError,)
 
     def __init__(self) -> None:
         self.methods = {
             name: Method(self, name, real, batches.planner(name))
-            for name, real in vars(Queue).items()
-            if inspect.isfunction(real) and not name.startswith("_")
+            for name, real in public_methods(Queue).items()
         }
 
     def is_internal(self, module: str) -> bool:
@@ -58,7 +59,8 @@ class RQ(Library):
 
     def is_named(self, job: JobRecord, name: Any) -> bool:
         if inspect.isroutine(name):
-            name = internals.resolve_function_reference(name)[1]
+            # A bound method is stored by its bare name.
+            return job.name in (internals.resolve_function_reference(name)[1], name.__name__)
         return bool(name == job.name) or job.name.endswith(f".{name}")
 
     def diversions(self) -> list[Diversion]:
@@ -102,7 +104,7 @@ class StrictRQQueue(Strict, Queue, library=LIBRARY):
             decode = connection.get_encoder().decode_responses  # breaks RQ here as it does there
             client = clients.sync_client(database_of(connection), decode=decode)
         internals.init_queue(self, name, client, *args, **kwargs)
-        self._attach()
+        self._attach(any_database=connection is None)
 
     def work(
         self,
@@ -127,7 +129,7 @@ class StrictRQQueue(Strict, Queue, library=LIBRARY):
     def fail(
         self,
         job_id: str,
-        error: Exception | None = None,
+        error: Exception | type[Exception] | None = None,
         *,
         worker_opts: Mapping[str, Any] | None = None,
     ) -> Any:

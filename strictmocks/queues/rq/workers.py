@@ -61,16 +61,16 @@ class RQRunner(Runner):
         return float(first[1]) if first else None
 
     def _run(self, job: Any) -> Attempt:
-        self._error = None
+        self._error, self._worker.has_completed = None, False
         self._worker.is_stalled = current_journal().take_fault("job", self._address) is not None
         self._worker.execute_job(job, self._queue)
         if self._worker.is_stalled:  # RQ retries an abandoned job only if it has retries left
             self._queue.started_job_registry.cleanup(math.inf)
             job.refresh()
-        status = job.get_status(refresh=False)
-        if status == "finished":
+        if self._worker.has_completed:  # a repeating job is queued again by now
             return Attempt(job, "completed")
-        return Attempt(job, "failed" if status == "failed" else "retried", self._error)
+        has_failed = job.get_status(refresh=False) == "failed"
+        return Attempt(job, "failed" if has_failed else "retried", self._error)
 
     def _note_error(self, job: object, kind: object, error: BaseException, trace: object) -> None:
         self._error = error

@@ -1,6 +1,7 @@
 """The ways that people build, replace and assert on a queue."""
 
 import asyncio
+import functools
 import inspect
 import subprocess
 import sys
@@ -14,7 +15,7 @@ import redis.asyncio
 from hypothesis import given
 from hypothesis import strategies as st
 
-from strictmocks import ContractError, StrictQueue, expect
+from strictmocks import Broker, ContractError, StrictQueue, expect
 
 AT_IMPORT = StrictQueue("at-import")
 GOOD, BAD = ("job", {"n": 1}, {"jobId": "a-1"}), ("job", {}, {"jobId": "a:1"})
@@ -58,7 +59,11 @@ async def test_any_connection_and_prefix(connection, prefix):
     assert isinstance(queue, bullmq.Queue)
     assert await queue.client.hget(f"{prefix}:mail:a-1", "data") == '{"n":1}'
     assert StrictQueue("mail", {"prefix": prefix, "connection": {"db": 3}}).enqueued
-    assert not StrictQueue("mail", {"prefix": prefix}).enqueued
+    assert not StrictQueue("mail", {"prefix": prefix, "connection": {"db": 4}}).enqueued
+    handle = StrictQueue("mail", {"prefix": prefix})
+    assert (
+        len(handle.enqueued) == len((await handle.work(AsyncMock(return_value=1))).completed) == 1
+    )
     assert not StrictQueue("mail", {"connection": {"db": 3}}).enqueued
 
 
@@ -280,7 +285,7 @@ def test_every_assertion_agrees_with_asyncmock(numbers, assertion):
             "is a stand-in, and strictmocks runs the real",
         ),
         ("import bullmq; bullmq.__version__ = '2.9.0'", "bullmq 2.9.0 is not supported"),
-        ("mock.patch('bullmq.Queue.add').start()", "a method of bullmq.Queue is patched"),
+        ("mock.patch('redis.Redis').start()", "redis.Redis is patched, and strictmocks runs"),
     ],
 )
 def test_an_unusable_bullmq_gives_one_line(setup, line):
@@ -288,3 +293,95 @@ def test_an_unusable_bullmq_gives_one_line(setup, line):
     errors = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     assert line in errors.splitlines()[-1]
     assert errors.count("Traceback") == 1
+
+
+@functools.cache
+def cached_queue():
+    return StrictQueue("cached")
+
+
+@pytest.mark.parametrize("error", [KeyError, OSError])
+async def test_a_cached_queue_takes_each_tests_own_calls_and_side_effects(error):
+    StrictQueue.return_value.add.side_effect = error
+    with pytest.raises(error):
+        await cached_queue().add(*GOOD)
+    StrictQueue("cached").add.assert_awaited_once()
+
+
+async def test_a_broker_opened_later_keeps_the_configuration_and_answers_afterwards(strict_queue):
+    named = StrictQueue("mail")
+    named.add.return_value = "canned"
+    with Broker() as broker:
+        assert await named.add(*GOOD) == "canned"
+        await strict_queue.add(*GOOD)
+    strict_queue.assert_enqueued(times=1)
+    broker.queue("mail").add.assert_awaited_once()
+
+
+def test_a_patch_that_is_active_at_first_use_is_not_kept():
+    code = """
+import asyncio, strictmocks
+from unittest.mock import patch
+with patch("bullmq.Queue.add", autospec=True), patch("bullmq.Worker.processJob"):
+    queue = strictmocks.StrictQueue()
+async def main():
+    await queue.add("job", {})
+    print(len((await queue.work(lambda job, token: asyncio.sleep(0))).completed))
+asyncio.run(main())
+"""
+    assert subprocess.check_output([sys.executable, "-c", code]) == b"1\n"
+
+
+async def test_patching_only_add_keeps_each_queues_name_and_options(strict_queue):
+    opts = {"connection": "redis://redis.invalid", "prefix": "app"}
+    with patch("bullmq.Queue.add", strict_queue.add):
+        for name in ("mail", "push"):
+            await bullmq.Queue(name, opts).add(*GOOD)
+    assert [job.address[1:3] for job in strict_queue.enqueued] == [("mail", "app"), ("push", "app")]
+    with pytest.raises(ValueError, match=r"several queues \('mail', 'push'\)"):
+        await strict_queue.work(AsyncMock())
+
+
+async def test_a_patched_class_works_its_one_queue(app):
+    with patch.object(app, "Queue", StrictQueue) as Queue:
+        await app.send()
+    assert len((await Queue.return_value.work(AsyncMock(return_value=1))).completed) == 1
+
+
+async def test_patching_a_method_of_the_class_keeps_the_checks(strict_queue):
+    with patch.object(StrictQueue, "add", AsyncMock(return_value="canned")):
+        assert await strict_queue.add(*GOOD) == "canned"
+        with expect("colon-id"):
+            await strict_queue.add(*BAD)
+    assert (await strict_queue.add("job", {})).name == "job"
+
+
+async def test_an_assigned_mock_is_configured_through_the_queue(strict_queue):
+    strict_queue.add = mock = AsyncMock(side_effect=OSError)
+    strict_queue.configure_mock(**{"add.side_effect": None, "add.return_value": 1})
+    assert await strict_queue.add(*GOOD) == 1
+    strict_queue.reset_mock()
+    mock.assert_not_called()
+
+
+async def test_a_canned_result_has_awaitable_methods(strict_queue):
+    strict_queue.add.return_value.getState.return_value = "canned"
+    assert await (await strict_queue.add(*GOOD)).getState() == "canned"
+
+
+def test_attach_mock_is_refused_for_it_would_record_nothing(strict_queue):
+    with pytest.raises(ValueError, match="attach_mock would record nothing"):
+        MagicMock().attach_mock(strict_queue.add, "add")
+
+
+async def test_a_task_that_is_cancelled_at_once_was_not_forgotten(strict_queue):
+    task = asyncio.create_task(strict_queue.add(*GOOD))
+    task.cancel()
+    await asyncio.wait([task])
+    strict_queue.assert_not_enqueued()
+
+
+async def test_a_recorded_job_shows_its_present_state(strict_queue):
+    await strict_queue.add(*GOOD)
+    await strict_queue.complete("a-1", "sent")
+    assert strict_queue.enqueued[0].returnvalue == "sent"

@@ -1,19 +1,21 @@
 """The real Worker: stepped by `work`, or running by itself in a Broker."""
 
 import asyncio
+import gc
 import subprocess
 import sys
 import threading
 import time
-from unittest.mock import AsyncMock
+from concurrent.futures import Future
+from unittest.mock import AsyncMock, patch
 
 import bullmq
 import pytest
-import redis.asyncio
+import redis
 import time_machine
 from bullmq import FlowProducer, Queue, Worker
 
-from strictmocks import Broker, StrictQueue, expect
+from strictmocks import Broker, StrictQueue, assert_retryable, expect
 from support.listener import Listener
 
 OPTS = {"connection": "redis://redis.invalid"}
@@ -217,7 +219,6 @@ async def test_a_worker_left_running_reaches_no_server(turns):
             await asyncio.sleep(0)
             await queue.add("cleanup", {})
 
-    unpatched = Queue.add, redis.asyncio.Redis.execute_command
     with Listener() as listener:
         opts = {"connection": listener.url}
         queue = Queue("q", opts)
@@ -229,7 +230,6 @@ async def test_a_worker_left_running_reaches_no_server(turns):
         await asyncio.sleep(0.05)
         assert asyncio.all_tasks() == {asyncio.current_task()}
         assert listener.connections() == 0
-    assert (Queue.add, redis.asyncio.Redis.execute_command) == unpatched
 
 
 def test_a_worker_in_another_thread(strict_broker):
@@ -260,3 +260,91 @@ with strictmocks.Broker():
 print(hasattr(bullmq.Queue.add, "__wrapped__"))
 """
     assert subprocess.check_output([sys.executable, "-W", "error", "-c", code]) == b"False\n"
+
+
+async def supervise(opts, started):
+    """Lifespan code: it restarts its worker, and enqueues on its way out."""
+    queue = Queue("q", opts)
+    try:
+        while True:
+            await Worker("q", started, {**opts, "autorun": False}).run()
+    finally:
+        await queue.add("goodbye", {})
+
+
+@pytest.mark.parametrize("turns", [0, 50])
+async def test_the_task_that_runs_a_worker_reaches_no_server(turns):
+    with Listener() as listener:
+        with Broker():
+            task = asyncio.create_task(supervise({"connection": listener.url}, echo))
+            for _ in range(turns):
+                await asyncio.sleep(0)
+        with pytest.raises(RuntimeError, match="has ended"):
+            await asyncio.wait_for(task, 2)
+        assert listener.connections() == 0
+
+
+async def test_a_processors_thread_reaches_no_server():
+    entered, released, outcome = threading.Event(), threading.Event(), Future()
+
+    def blocking():
+        entered.set()
+        released.wait(5)
+        try:
+            outcome.set_result(redis.Redis.from_url(listener.url, socket_timeout=0.1).set("k", 1))
+        except Exception as error:
+            outcome.set_result(str(error))
+
+    with Listener() as listener:
+        with Broker():
+            await Queue("q", OPTS).add("job", {})
+            Worker("q", lambda job, token: asyncio.to_thread(blocking), OPTS)
+            await asyncio.to_thread(entered.wait, 5)
+        await asyncio.sleep(0.02)
+        gc.collect()
+        released.set()
+        assert "has ended" in outcome.result(5)
+        assert listener.connections() == 0
+
+
+async def test_a_closed_worker_leaves_no_patch_behind():
+    gc.collect()
+    with Broker():
+        worker, _ = start()
+        await idle()
+        await worker.close()
+    assert not hasattr(Queue.add, "__wrapped__")
+
+
+async def test_a_queue_built_before_the_broker_meets_the_constructors_rules():
+    queue = Queue("app:mail", OPTS)
+    with Broker(), expect("queue-name"):
+        await queue.add("job", {})
+
+
+async def test_a_bulk_that_was_bound_before_the_broker_is_refused():
+    add_bulk = Queue("q", OPTS).addBulk
+    with Broker(), pytest.raises(ValueError, match="bound before the Broker"):
+        await add_bulk([{"name": "job", "data": {}}])
+
+
+async def test_misspelt_flow_and_worker_options(strict_broker):
+    node = {"name": "job", "queueName": "q", "data": {}}
+    with expect("unknown-option"):
+        FlowProducer({}, {"prefx": "app"})
+    with expect("unknown-option"):
+        await FlowProducer().add(node, {"queueOptions": {}})
+    with expect("unknown-option"):
+        Worker("q", None, {"limiter": {"max": 1, "durations": 5}})
+
+
+async def test_a_flow_is_retryable(strict_broker):
+    node = {"name": "job", "queueName": "q", "data": {}}
+    queue = strict_broker.queue("q")
+    await assert_retryable(lambda: FlowProducer().add({**node, "children": [node]}), queue)
+    queue.assert_enqueued(times=6)
+
+
+async def test_patch_inside_a_broker_still_gives_an_async_mock(strict_broker):
+    with patch("bullmq.Queue.add") as add:
+        assert isinstance(add, AsyncMock)

@@ -145,3 +145,32 @@ def test_a_broker_runs_the_forking_worker_in_process(monkeypatch):
 def test_a_view_uses_the_applications_serializer(strict_broker):
     rq.Queue("json", redis.Redis.from_url(URL), serializer=JSONSerializer).enqueue(task, 4)
     assert strict_broker.queue("json").work().completed[0].return_value() == 8
+
+
+def test_a_real_clients_pipeline_is_refused(strict_rq):
+    with Listener() as listener, redis.Redis.from_url(listener.url).pipeline() as pipeline:
+        with pytest.raises(ValueError, match="pipeline or job of a real client"):
+            strict_rq.enqueue(task, pipeline=pipeline)
+        assert pipeline.command_stack == []
+
+
+def test_a_pipeline_can_overwrite_its_own_job(strict_rq):
+    with expect("overwritten-job"), strict_rq.connection.pipeline() as pipeline:
+        for n in (1, 2):
+            strict_rq.enqueue(task, n, job_id="same", pipeline=pipeline)
+        pipeline.execute()
+
+
+def test_each_run_of_a_repeating_job_is_completed(strict_rq):
+    strict_rq.enqueue(task, repeat=rq.Repeat(times=2))
+    assert len(strict_rq.work().completed) == 3
+
+
+def test_a_method_is_named_by_its_class_too(strict_rq):
+    strict_rq.enqueue(producers.RQ().transient)
+    strict_rq.assert_enqueued(producers.RQ.transient)
+
+
+def test_dependent_jobs_are_retryable(strict_rq):
+    assert_retryable(lambda: strict_rq.enqueue(task, depends_on=strict_rq.enqueue(task)), strict_rq)
+    strict_rq.assert_enqueued(times=6)
