@@ -6,35 +6,18 @@ from contextlib import contextmanager
 from functools import cache
 
 from strictmocks.lint import model as m
+from strictmocks.lint.effects import has_error_status, is_harmless, is_logging
 from strictmocks.queues.calls import Holds
 
 Names = dict[str, m.Expr]
 Step = Callable[[], object]
 _Writes = dict[tuple[int, str], tuple[Names, m.Expr | None]]
 
-_LOGGING = re.compile(
-    r"(^|[._])(log|logs|logging|console|\w*logger|pino|winston|warnings|traceback)\b.*\."
-    r"(debug|verbose|trace|info|log|warn|warning|error|exception|critical|fatal|print_exc)$",
-    re.IGNORECASE,
-)
 _ABOUT_QUEUES = re.compile(r"\.(add[(<B]|enqueue|prepare_data)|bullmq|Queue\b|global ")
-_HARMLESS = frozenset({"str", "repr", "type", "isinstance", "String", "JSON.stringify"})
 # A condition with one of these is there to catch a bad id, so what passes it is unknown.
 _ID_TEST = re.compile(r"""["'`/]:["'`/]|\.(isdigit|isnumeric|isdecimal|test|match|fullmatch)\(""")
 _VARIABLE = re.compile(r"(?<![\w.])\w+(?![\w(])")
 _TESTS_FOR_ABSENCE = re.compile(r"(?<!is )\bnot\b|!(?!=)|(is|(?<![!=])===?) (None|null|undefined)")
-
-
-def is_logging(callee: m.Expr) -> bool:
-    name = m.spelling(callee)
-    return name in ("print", "log", "debug") or bool(_LOGGING.search(name))
-
-
-def _has_error_status(result: m.Expr) -> bool:
-    """As in `return body, 503`, which tells the client, as raising would."""
-    parts = [entry.value for entry in result.entries] if isinstance(result, m.Record) else []
-    parts += result.items if isinstance(result, m.Items) else []
-    return any(isinstance(part, m.Literal) and part.value in range(400, 600) for part in parts)
 
 
 class Builder:
@@ -46,13 +29,17 @@ class Builder:
         self._scopes = [module.names]
         self._own_scope = 0  # where the current function's scopes begin
         self._journals: list[_Writes] = []
-        self._unguarded: list[m.Sink] = []
+        # The enqueues whose success or failure a variable may show.
+        self._outcomes: dict[tuple[m.Function, str], list[m.Sink]] = {}
 
     def load(self, name: str) -> m.Named:
         depth = self._depth_of(name)
         if depth is None or (depth == 0 and self._own_scope):
             return m.Named(name, m.Global(self.module, name))
         return m.Named(name, self._scopes[depth][name])
+
+    def is_new(self, name: str) -> bool:
+        return self._depth_of(name) is None
 
     def declare(self, name: str, value: m.Expr) -> None:
         self._write(self._scopes[-1], name, value)
@@ -66,10 +53,14 @@ class Builder:
         self._write(names, name, value)
 
     def change(self, variable: m.Expr, value: m.Expr) -> None:
-        """Note a change in place. One to an outer variable is seen by this function alone."""
+        """Note a change in place. One to an outer variable is seen by this function alone,
+        unless it is a callback that adds to a list of the function around it."""
         if isinstance(variable, m.Named):
-            depth = max(self._depth_of(variable.name) or 0, self._own_scope)
-            self._write(self._scopes[depth], variable.name, value)
+            depth = self._depth_of(variable.name) or 0
+            if 0 < depth < self._own_scope and isinstance(value, m.Items):
+                self._write(self._scopes[depth], variable.name, m.Looped(value))
+            else:
+                self._write(self._scopes[max(depth, self._own_scope)], variable.name, value)
 
     def store(self, base: m.Expr, key: str, value: m.Expr, place: m.Place) -> None:
         """`base.key = value`, or `base[key] = value`."""
@@ -97,7 +88,7 @@ class Builder:
     def leave(self, result: m.Expr | None) -> None:
         """Return a result, or raise if there is none."""
         self.ended = True
-        if result is None or _has_error_status(result):
+        if result is None or has_error_status(result):
             self.effect()
         if result is not None:
             self.function.returns.append(result)
@@ -113,7 +104,7 @@ class Builder:
         call = m.Call(callee, args, m.Record(keywords), place)
         if is_logging(callee):
             self.function.effects = before  # whatever builds the message is part of logging
-        elif m.spelling(callee) not in _HARMLESS and m.last_name(callee) != "getLogger":
+        elif not is_harmless(callee):
             self.effect()
         self.module.calls[m.last_name(callee)].append(call)
         if isinstance(callee, m.Attribute):
@@ -126,13 +117,23 @@ class Builder:
 
     def sink(self, sink: m.Sink) -> None:
         self.module.sinks.append(sink)
-        self._unguarded.append(sink)
+        self.function.sinks.append(sink)
 
     def sinks_in(self, step: Step) -> list[m.Sink]:
-        """Run a step, and give this function's enqueues within it that have no handler yet."""
-        start = len(self._unguarded)
+        """Run a step, and give this function's enqueues within it."""
+        start = len(self.function.sinks)
         step()
-        return [sink for sink in self._unguarded[start:] if not sink.guarded]
+        return self.function.sinks[start:]
+
+    def tried(self, body: Step) -> list[m.Sink]:
+        """`sinks_in` for the body of a `try`, which is lowered as one of some `branches`."""
+        sinks = self.sinks_in(body)
+        for _, name in self._journals[-1]:
+            self.shows_outcome(name, sinks)
+        return sinks
+
+    def shows_outcome(self, name: str, sinks: list[m.Sink]) -> None:
+        self._outcomes[self.function, name] = sinks
 
     def handler(self, step: Step, place: m.Place, *, body_exits: bool) -> m.Handler | None:
         """Lower a handler's body. None if it does anything about the error."""
@@ -145,7 +146,8 @@ class Builder:
     @staticmethod
     def guard(sinks: Iterable[m.Sink], handler: m.Handler | None) -> None:
         for sink in sinks:
-            sink.guarded, sink.handler = True, handler
+            if not sink.guarded:
+                sink.guarded, sink.handler = True, handler
 
     def tested(self, condition: str) -> None:
         if _ID_TEST.search(condition):
@@ -155,8 +157,14 @@ class Builder:
 
     def if_else(self, condition: str, then: Step, otherwise: Step) -> None:
         """After `if id: id = clean(id)`, the old value is gone, or was never there."""
-        present = [] if _TESTS_FOR_ABSENCE.search(condition) else _VARIABLE.findall(condition)
-        self.branches(then, otherwise, replaced=present)
+        names, before = _VARIABLE.findall(condition), self.function.effects
+        self.branches(
+            then, otherwise, replaced=() if _TESTS_FOR_ABSENCE.search(condition) else names
+        )
+        if self.function.effects != before:  # `if not job: raise` finishes a handler's work
+            for name in names:
+                for sink in self._outcomes.get((self.function, name), ()):
+                    sink.handler = None
 
     def branches(self, *steps: Step, replaced: Container[str] = ()) -> None:
         """Lower alternatives. Afterwards each variable is a choice of what they left in it."""
@@ -187,12 +195,12 @@ class Builder:
 
     @contextmanager
     def inside(self, function: m.Function) -> Iterator[None]:
-        outer = self.function, self._own_scope, self.ended, self._unguarded
+        outer = self.function, self._own_scope, self.ended
         self.function, self._own_scope = function, len(self._scopes)
-        self.ended, self._unguarded = False, []
+        self.ended = False
         with self.block():
             yield
-        self.function, self._own_scope, self.ended, self._unguarded = outer
+        self.function, self._own_scope, self.ended = outer
 
     def _depth_of(self, name: str) -> int | None:
         for depth in reversed(range(len(self._scopes))):
@@ -201,7 +209,7 @@ class Builder:
         return None
 
     def _forget(self, name: str) -> None:
-        if self._depth_of(name) is not None:
+        if not self.is_new(name):
             self.assign(name, m.UNKNOWN)
 
     def _write(self, names: Names, name: str, value: m.Expr) -> None:

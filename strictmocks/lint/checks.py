@@ -25,7 +25,9 @@ _TAKES_A_NAME = re.compile(
     r"|@nestjs/bullmq\.BullModule\.registerQueue(Async)?"
 )
 # Bull, which BullMQ replaced, has the same `add` and allows any id.
-_BULL, _BULLMQ = {"bull", "@nestjs/bull"}, {"bullmq", "@nestjs/bullmq"}
+_BULL = {"bull", "@nestjs/bull"}
+_PRO = "@taskforcesh/bullmq-pro"
+_BULLMQ = {"bullmq", "@nestjs/bullmq", _PRO}
 _QUEUE_PACKAGES = _BULL | _BULLMQ
 _DEEPEST_FLOW = 8
 _SWALLOWED = Breach(
@@ -66,15 +68,16 @@ class Checks:
         if (is_own and not is_certain) or (declared & _BULL and not declared & _BULLMQ):
             return
         confirmed = is_certain or sink.likely
+        # BullMQ Pro, or a look-alike of BullMQ, has options of its own.
+        knows_options = declared and _PRO not in declared
 
         def judge(view: Evaluator) -> Iterator[Finding]:
             nonlocal confirmed
             given = view.values(sink.argument, view.top)
             if confirmed or _gives_bullmq_away(view, sink, given):
                 confirmed = True
-                # A look-alike of BullMQ has options of its own.
                 for finding in self._arguments(view, sink, given):
-                    if declared or finding.breach.rule != "unknown-option":
+                    if knows_options or finding.breach.rule != "unknown-option":
                         yield finding
 
         if confirmed or (sink.library == "bullmq" and sink.argument is not m.UNKNOWN):
@@ -148,9 +151,7 @@ def _constructor(call: m.Call, view: Evaluator) -> Iterator[Finding]:
 
 
 def _queue_names(names: v.Values, call: m.Call) -> Iterator[Finding]:
-    # An empty name beside others is a fallback, as in `process.env.QUEUE || ""`.
-    judged = [x for x in names if isinstance(x, v.Text) and (x.sample or len(names) == 1)]
-    return _texts(judged, lambda text: id_rules.check_queue_name(text.sample), call)
+    return _texts(names, lambda text: id_rules.check_queue_name(text.sample), call)
 
 
 def _job(view: Evaluator, job: v.Value, call: m.Call, depth: int = 0) -> Iterator[Finding]:
@@ -192,8 +193,12 @@ def _typed(check: Callable[[object], Iterable[Breach]]) -> Check:
 
 def _texts(values: Iterable[v.Value], check: Check, call: m.Call) -> Iterator[Finding]:
     """Judge a sample of each text, and word the verdict with the text as it is written."""
-    for text in values:
+    candidates = [*values]
+    for text in candidates:
         if isinstance(text, v.Text) and not text.is_murky:
+            # An empty default, as in `process.env.QUEUE || ""`, is replaced at run time.
+            if not text.sample and (len(candidates) > 1 or not _is_written_at(text, call)):
+                continue
             for breach in check(text):
                 sample, shown = repr(text.sample), repr(text.shown)
                 detail = breach.detail.replace(f"is {text.sample}.", f"is {sample}.")  # a number
@@ -202,6 +207,11 @@ def _texts(values: Iterable[v.Value], check: Check, call: m.Call) -> Iterator[Fi
                     detail=detail.replace(sample, shown),
                 )
                 yield Finding(worded, _culprit(text, check) or call.place, call.place)
+
+
+def _is_written_at(text: v.Text, call: m.Call) -> bool:
+    places = (piece.place for piece in text.pieces if piece.place)
+    return all((at.module, at.line) == (call.place.module, call.place.line) for at in places)
 
 
 def _culprit(text: v.Text, check: Check) -> m.Place | None:

@@ -12,7 +12,8 @@ import tree_sitter_typescript
 from tree_sitter import Language, Node, Parser
 
 from strictmocks.lint import model as m
-from strictmocks.lint.builder import is_logging
+from strictmocks.lint.builder import Step
+from strictmocks.lint.effects import is_logging
 from strictmocks.lint.javascript_declarations import Declarations, children, field, text
 from strictmocks.queues.calls import is_queue_like
 
@@ -58,8 +59,12 @@ class _JavaScript(Declarations):
         self.if_else(self.condition(node), then, otherwise)
 
     def on_switch_body(self, node: Node) -> None:
+        cases = [case for case in children(node) if field(case, "body")]  # the rest fall through
+        steps: list[Step] = [partial(self.expr, case) for case in cases]
+        if all(case.type != "switch_default" for case in children(node)):
+            steps.append(list)
         with self.block():
-            self.branches(*(partial(self.expr, case) for case in children(node)), list)
+            self.branches(*steps or [list])
 
     def on_for_in_statement(self, node: Node) -> None:
         with self.block():
@@ -80,7 +85,7 @@ class _JavaScript(Declarations):
 
     def on_try_statement(self, node: Node) -> None:
         sinks: list[m.Sink] = []
-        steps = [lambda: sinks.extend(self.sinks_in(partial(self.part, node, "body")))]
+        steps = [lambda: sinks.extend(self.tried(partial(self.part, node, "body")))]
         if clause := field(node, "handler"):
             exits = any(last.type in _EXITS for last in children(field(node, "body"))[-1:])
             catch = partial(self.handler, partial(self.part, clause, "body"), self.place(clause))
@@ -91,7 +96,7 @@ class _JavaScript(Declarations):
     def on_identifier(self, node: Node) -> m.Expr:
         return self.load(text(node))
 
-    on_this = on_type_identifier = on_shorthand_property_identifier = on_identifier
+    on_this = on_super = on_type_identifier = on_shorthand_property_identifier = on_identifier
 
     def on_number(self, node: Node) -> m.Expr:
         digits = text(node)
@@ -207,6 +212,8 @@ class _JavaScript(Declarations):
                 is_quiet = isinstance(callback, m.Function) and not callback.effects
                 handler = m.Handler(self.place(arguments[0]))
                 self.guard(sinks, handler if is_quiet or is_logging(callback) else None)
+            case m.Attribute(m.Named("Promise"), "all"), [m.Call(_, [m.Function() as each])]:
+                self.function.sinks += each.sinks  # their failures arrive here
             case m.Attribute(receiver, "add" | "addBulk" as method), [_, *_]:
                 self.enqueue(call, method, is_queue_like(_receiver_name(receiver)))
         return call

@@ -95,9 +95,14 @@ class Declarations(Builder):
         self.declare(text(field(node, "name")), m.Record(entries))
 
     def on_variable_declarator(self, node: Node) -> None:
-        target = field(node, "name")
-        value = self.typed(self.named(field(node, "value"), text(target)), node)
-        self.bind(target, value, self.declare)
+        name = text(target := field(node, "name"))
+
+        def lower() -> None:
+            value = self.typed(self.named(field(node, "value"), name), node)
+            self.bind(target, value, self.declare)
+
+        if sinks := self.sinks_in(lower):  # with a `.catch`, it may be what shows the failure
+            self.shows_outcome(name, sinks)
 
     def bind(self, target: Node | None, value: m.Expr, put: Callable[[str, m.Expr], None]) -> None:
         if target is None:
@@ -212,6 +217,7 @@ class Declarations(Builder):
                 made.bases.append(self.expr(field(base, "value") or base))
         with self.block():
             self.declare("this", m.Typed(m.UNKNOWN, made))
+            self.declare("super", made.bases[0] if made.bases else m.UNKNOWN)
             for member in children(field(node, "body")):
                 self.member(member, made)
         return made

@@ -36,6 +36,11 @@ def function_result(view: Evaluator, name: str, call: m.Call, frame: Frame) -> S
             return [strings.by_spec(spec, place)]
         case [function, source] if name == "map":
             return [*_mapped(view, source, function, call, frame)]
+        case [source, *_] if name in ("range", "enumerate"):
+            item = m.NUMBER if name == "range" else m.Items([m.NUMBER, m.Element(source)])
+            return [v.Sequence((Bound(item, frame),), is_exact=False)]
+        case [source, _] if name.rpartition(".")[2] in ("chunk", "chunked", "batched"):
+            return [v.Sequence((Bound(m.Looped(source), frame),), is_exact=False)]
         case [*_, value] if name in _GIVE_THEIR_ARGUMENT:
             return view.values(value, frame)
         case args if name.rpartition(".")[2] in _MERGE_THEIR_ARGUMENTS:
@@ -67,9 +72,13 @@ def method_result(view: Evaluator, call: m.Call, frame: Frame) -> Sequence[Value
             return [x for t in templates for x in strings.formatted(t, fields, percent=percent)]
         case "concat", args if texts:
             return view.values(m.Concat([target, *args], call.place), frame)
-        case "replace" | "replaceAll", [m.Literal(str(old)), m.Literal(str(new))] if ":" not in old:
+        case "replace" | "replaceAll", [m.Literal(str(old)), m.Literal(str(new))]:
+            if ":" in old:  # how many go depends on the language, and on the unknown parts
+                return v.NOTHING_KNOWN
             return [strings.edited(text, lambda part: part.replace(old, new)) for text in texts]
-        case _, [] if method in strings.UNCHANGED:
+        case "strip" | "trim", []:
+            return [*map(strings.stripped, view.texts(target, frame, call.place))]
+        case "toString" | "valueOf", []:
             return view.texts(target, frame, call.place)
         case _, [] if method in strings.RECASED:
             return [strings.edited(text, strings.RECASED[method]) for text in texts]
@@ -79,6 +88,14 @@ def method_result(view: Evaluator, call: m.Call, frame: Frame) -> Sequence[Value
             return [strings.ISO_TIME]
         case "map", [function]:
             return [*_mapped(view, target, function, call, frame)]
+        case "flatMap", [function]:
+            for_each = m.Call(m.Attribute(target, "map"), [function], call.keywords, call.place)
+            return [v.Sequence((Bound(m.Element(m.Element(for_each)), frame),), is_exact=False)]
+        case "at", [m.Literal(int(index))]:
+            lists = [x.items for x in receivers if isinstance(x, v.Sequence) and x.is_exact]
+            return [x for items in lists if index < len(items) for x in view.values(*items[index])]
+        case "slice", _ if any(isinstance(x, v.Sequence) for x in receivers):
+            return view.values(m.Looped(target), frame)
         case "filter", [_]:
             return view.values(m.Looped(target), frame)
         case "copy", []:
@@ -87,7 +104,8 @@ def method_result(view: Evaluator, call: m.Call, frame: Frame) -> Sequence[Value
             name = m.key_of(key)
             found = m.Element(target) if name == m.COMPUTED else m.Attribute(target, name)
             return view.values(m.Choice([found, *default]), frame)
-    return None
+    # Some other method of a string with colons: any number of them may be left.
+    return [v.MURKY] if any(":" in text.sample for text in texts) else None
 
 
 def _field(view: Evaluator, call: m.Call, frame: Frame, key: int | str) -> strings.Texts:

@@ -182,6 +182,7 @@ class Function(Expr):
     parameters: list[Parameter] = field(default_factory=list)
     returns: list[Expr] = field(default_factory=list)
     result_type: Expr = UNKNOWN
+    sinks: list[Sink] = field(default_factory=list)
     effects: int = 0  # how many things it does besides logging, passing and returning
 
 

@@ -83,7 +83,8 @@ class _Python(Expressions):
                 self.loop(partial(self.statements, node.body + node.orelse))
             case ast.Match(subject, cases):
                 self.expr(subject)
-                self.branches(*(partial(self.statements, case.body) for case in cases), list)
+                bodies = [case.body for case in cases] + ([] if _takes_all(cases[-1]) else [[]])
+                self.branches(*(partial(self.statements, body) for body in bodies))
             case ast.Try() | ast.TryStar():
                 self.attempt(node)
             case ast.With() | ast.AsyncWith():
@@ -116,11 +117,11 @@ class _Python(Expressions):
         verdicts = []
 
         def succeed() -> None:
-            sinks.extend(self.sinks_in(partial(self.statements, node.body)))
+            sinks.extend(self.tried(partial(self.statements, node.body)))
             self.statements(node.orelse)
 
         def fail(clause: ast.ExceptHandler) -> None:
-            body = partial(self.statements, clause.body)
+            body = partial(self.recover, clause)
             handler = self.handler(body, self.place(clause), body_exits=exits)
             if not clause.type or _CATCHES_A_FAILED_ADD.search(ast.unparse(clause.type)):
                 verdicts.append(handler)
@@ -129,6 +130,17 @@ class _Python(Expressions):
         self.statements(node.finalbody)
         if verdicts:
             self.guard(sinks, next(filter(None, verdicts), None))
+
+    def recover(self, clause: ast.ExceptHandler) -> None:
+        """A handler's body. A new variable that it goes on to read is part of its log message."""
+        names = (node for node in ast.walk(clause) if isinstance(node, ast.Name))
+        read = {name.id for name in names if isinstance(name.ctx, ast.Load)}
+        for node in clause.body:
+            match node:
+                case ast.Assign([ast.Name(name)], value) if name in read and self.is_new(name):
+                    self.declare(name, self.expr(value))
+                case _:
+                    self.statement(node)
 
     def within(self, node: ast.With | ast.AsyncWith) -> None:
         suppresses = False
@@ -170,6 +182,10 @@ class _Python(Expressions):
             self.parameters(node.args, None if "staticmethod" in decorators else owner)
             self.statements(node.body)
         return function
+
+
+def _takes_all(case: ast.match_case) -> bool:
+    return isinstance(case.pattern, ast.MatchAs) and not case.pattern.pattern and not case.guard
 
 
 def _is_placeholder(node: ast.stmt) -> bool:

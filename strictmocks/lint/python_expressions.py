@@ -7,6 +7,8 @@ from strictmocks.lint import model as m
 from strictmocks.lint.builder import Builder
 from strictmocks.queues.calls import find_enqueues, shape_of
 
+_CALL_THEIR_ARGUMENT = frozenset({"partial", "to_thread", "run_in_threadpool", "add_task"})
+
 
 class Expressions(Builder):
     def __init__(self, module: m.Module) -> None:
@@ -36,10 +38,11 @@ class Expressions(Builder):
             case ast.Attribute(base, key) | ast.Subscript(base, ast.Constant(str(key))):
                 self.store(self.expr(base), key, value, self.place(target))
             case ast.Tuple(targets) | ast.List(targets):
-                parts = value.items if isinstance(value, m.Items) else []
-                parts = parts if len(parts) == len(targets) else [m.UNKNOWN] * len(targets)
-                for inner, part in zip(targets, parts, strict=True):
-                    self.bind(inner, part)
+                is_counted = not any(isinstance(inner, ast.Starred) for inner in targets)
+                for position, inner in enumerate(targets):
+                    index = m.Literal(position, self.place(inner))
+                    part = m.Call(m.Attribute(value, "at"), [index], m.Record([]), index.place)
+                    self.bind(inner, part if is_counted else m.UNKNOWN)
 
     def parameters(self, args: ast.arguments, receiver: m.Class | None) -> None:
         positional = args.posonlyargs + args.args
@@ -82,12 +85,18 @@ class Expressions(Builder):
                     return m.Literal(value, self.place(node))
             case ast.Attribute(base, key) | ast.Subscript(base, ast.Constant(str(key))):
                 return m.Attribute(self.expr(base), key)
+            case ast.Call(ast.Name("super")) if self.function.owner:
+                return m.Choice(self.function.owner.bases)
             case ast.Call():
                 return self.invoke(node)
             case ast.Await(inner):
                 return self.expr(inner)
             case ast.Subscript(base, ast.Name() | ast.Attribute()):
                 return m.Element(self.expr(base), by_key=True)
+            case ast.Subscript(base, ast.Slice()):
+                method = m.Attribute(self.expr(base), "slice")
+                # The choice keeps JavaScript's word for it out of messages.
+                return m.Choice([m.Call(method, [], m.Record([]), self.place(node))])
             case ast.JoinedStr(values):
                 place = self.place(node)
                 return m.Concat([self.field(value, place) for value in values], place)
@@ -172,8 +181,17 @@ class Expressions(Builder):
             return [lowered[argument] for argument in node.args], keywords
 
         call = self.call(self.expr(node.func), arguments, self.place(node))
-        if (shape := shape_of(node)) and self.could_be(shape.holds):
+        if m.last_name(call.callee) in _CALL_THEIR_ARGUMENT and node.args:
+            self.handed_on(node, call)
+        elif (shape := shape_of(node)) and self.could_be(shape.holds):
             # Through the keywords, an id that arrives by ** is found too.
             given = call.keywords if shape.holds == "id" else lowered.get(shape.argument, m.UNKNOWN)
             self.sink(m.Sink(shape.library, call, shape.holds, given, node in self._enqueues))
         return call
+
+    def handed_on(self, node: ast.Call, outer: m.Call) -> None:
+        """`partial(queue.enqueue, ...)`. It may run later, so no handler here is taken for its."""
+        shape = shape_of(ast.Call(node.args[0], node.args[1:], node.keywords))
+        if shape and shape.holds == "id":
+            call = m.Call(outer.args[0], outer.args[1:], outer.keywords, outer.place)
+            self.sink(m.Sink(shape.library, call, "id", call.keywords, likely=False, guarded=True))

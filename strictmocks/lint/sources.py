@@ -3,6 +3,7 @@
 import codecs
 import importlib
 import importlib.util
+import io
 import os
 import re
 from functools import cache
@@ -22,7 +23,7 @@ TOO_DEEP = "skipped: it is nested too deeply"
 _UTF_16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 # Not a set's add, with its one plain argument. A method of RQ's or arq's.
 _ADD = re.compile(rb"\.add[(<](?![\w.]*\))")
-_ENQUEUE = re.compile(rb"\.enqueue(_job|_call|_at|_in)?\(")
+_ENQUEUE = re.compile(rb"\.enqueue(_job|_call|_at|_in)?[(,]")
 _QUEUE_WORDS = (b"ueue", b"jobId", b"removeOn", b"QUEUE", b"q.add", b"Q.add", b"deduplication")
 
 
@@ -81,7 +82,8 @@ def lowered(path: Path, content: bytes) -> m.Module:
         if path.suffix == ".py":
             python.lower(module := m.Module(path, importlib.util.decode_source(content)))
         else:
-            module = m.Module(path, content.decode("utf-8-sig", errors="replace"))  # as Node does
+            text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", "replace")  # as Node does
+            module = m.Module(path, text.read())
             importlib.import_module("strictmocks.lint.javascript").lower(module)
     except (RecursionError, MemoryError):  # the second is Python's parser running out of stack
         raise Unreadable(TOO_DEEP) from None

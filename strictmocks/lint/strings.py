@@ -16,7 +16,6 @@ Fields = Callable[[int | str], Texts]
 _PERCENT_FIELD = re.compile(r"%(?:\((\w+)\))?([-#0 +]*\d*(?:\.\d+)?)([a-zA-Z%])")
 _LONGEST = 200  # pieces: a chain of `a = a + a` doubles them at each step
 
-UNCHANGED = frozenset({"strip", "trim", "toString", "valueOf"})
 RECASED: dict[str, Callable[[str], str]] = {
     "lower": str.lower,
     "toLowerCase": str.lower,
@@ -37,8 +36,12 @@ def as_text(value: Value, label: str, place: m.Place) -> Text:
 
 def concatenated(parts: Iterable[Texts]) -> Texts:
     """One text for each way of choosing among the parts' alternatives."""
+    written = [tuple(part) for part in parts]
+    distinct = [*dict.fromkeys(written)]  # a variable that is used twice has one value
     found = []
-    for choice in islice(product(*parts), MOST_VALUES):
+    for picks in islice(product(*distinct), MOST_VALUES):
+        picked = dict(zip(distinct, picks, strict=True))
+        choice = [picked[part] for part in written]
         pieces = tuple(piece for text in choice for piece in text.pieces)
         is_murky = len(pieces) > _LONGEST or any(text.is_murky for text in choice)
         found.append(MURKY if is_murky else Text(pieces))
@@ -55,6 +58,13 @@ def edited(text: Text, edit: Callable[[str], str]) -> Text:
         Piece(edit(p.sample), edit(p.shown), p.place) if p.sample == p.shown else p
         for p in text.pieces
     )
+    return replace(text, pieces=tuple(pieces))
+
+
+def stripped(text: Text) -> Text:
+    pieces = list(text.pieces)
+    for end, strip in ((0, str.lstrip), (-1, str.rstrip)) if pieces else ():
+        pieces[end] = Piece(strip(pieces[end].sample), strip(pieces[end].shown), pieces[end].place)
     return replace(text, pieces=tuple(pieces))
 
 

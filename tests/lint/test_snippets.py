@@ -25,3 +25,9 @@ def test_good_code_is_left_alone(snippet, tmp_path):
 
 def test_there_are_at_least_sixty_of_each():
     assert min(len(BAD), len(GOOD)) >= 60
+
+
+@pytest.mark.parametrize("ending", ["\r", "\r\n"])
+def test_a_scripts_lines_may_end_in_any_way(ending, tmp_path):
+    (tmp_path / "a.js").write_text(f"f();{ending}q.add('a', 1, {{jobId: 'a:b'}})", newline="")
+    assert [(f.place.line, f.column) for f in lint([tmp_path]).findings] == [(2, 23)]
