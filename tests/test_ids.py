@@ -30,7 +30,7 @@ Channel = enum.Enum("Channel", {"PUSH": "push", "PAIR": (1, 2), "SEVEN": 7})
         (("mail", *Channel), "mail-push-PAIR-7"),
         (("mail", "a:b", "é", -1, 0), "mail-a_3Ab-_C3_A9-_2D1-0"),
         (("a:b_c", 1), "a_3Ab_c-1"),
-        (("nightly",), "nightly"),
+        (("Nightly",), "Nightly"),
     ],
 )
 def test_ids_stay_as_they_are(parts, expected):

@@ -7,6 +7,8 @@ from strictmocks.contract.callsite import CallSite, call_site
 from strictmocks.contract.errors import ContractError, ContractViolated
 from strictmocks.contract.violations import Breach, Violation
 
+__tracebackhide__ = True
+
 _INJECTED = "_strictmocks_injected"
 
 
@@ -16,7 +18,6 @@ def first_enforced(breaches: Iterable[Breach]) -> Breach | None:
 
 def refuse(breaches: Iterable[Breach], site: CallSite | None = None) -> None:
     """Record and raise the first breach whose rule is on."""
-    __tracebackhide__ = True
     if breach := first_enforced(breaches):
         error = ContractError(breach.message, breach.rule)
         violation = Violation(breach, site or call_site(), error)
@@ -27,20 +28,17 @@ def refuse(breaches: Iterable[Breach], site: CallSite | None = None) -> None:
 
 def report(breach: Breach, site: CallSite | None = None) -> None:
     """Record a breach that stays silent until the scope ends. With no scope open, raise it now."""
-    __tracebackhide__ = True
     if not scopes.is_allowed(breach.rule):
         violation = Violation(breach, site or call_site())
         if not scopes.collect(violation):
             raise ContractViolated(str(violation))
 
 
-def must_surface(
-    error: Exception, site: CallSite | None = None, breach: Breach | None = None
-) -> None:
+def must_surface(error: Exception, site: CallSite | None = None) -> None:
     """Record an error that the real library raised, in case the code under test hides it."""
     if isinstance(error, ContractError | ContractViolated) or getattr(error, _INJECTED, False):
         return
-    breach = breach or Breach(
+    breach = Breach(
         "swallowed-error",
         f"{type(error).__name__}: {error}",
         "The library itself raised this, so it does in production too, and nothing is queued.",

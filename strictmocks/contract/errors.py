@@ -4,7 +4,7 @@
 class ContractError(Exception):
     """A call was refused and stored nothing. Its text is the real library's where there is one."""
 
-    def __init__(self, message: str, rule: str = "") -> None:
+    def __init__(self, message: str, rule: str = "") -> None:  # a default, so that it unpickles
         super().__init__(message)
         self.rule = rule
 

@@ -5,10 +5,11 @@ from types import ModuleType
 
 from strictmocks.contract.errors import MissingDependency
 
+__tracebackhide__ = True
+
 
 def require(module: str, *, extra: str) -> ModuleType:
     """Import `module`, which the extra of this name installs."""
-    __tracebackhide__ = True
     try:
         found = importlib.import_module(module)
     except ModuleNotFoundError as error:

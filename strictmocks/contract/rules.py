@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from strictmocks.contract.errors import UsageError
 
+__tracebackhide__ = True
+
 
 class Rule(NamedTuple):
     name: str
@@ -124,7 +126,6 @@ GROUPS = {"node-only": ("colon-id", "integer-id", "queue-name", "node-option")}
 
 def expand(names: Iterable[str]) -> frozenset[str]:
     """The rules that these rule and group names stand for."""
-    __tracebackhide__ = True
     if isinstance(names, str):
         raise UsageError(f"give rule names as a list, as in [{names!r}]")
     rules: set[str] = set()

@@ -20,6 +20,8 @@ from strictmocks.contract.errors import ContractViolated
 from strictmocks.contract.rules import expand
 from strictmocks.contract.violations import Violation, describe
 
+__tracebackhide__ = True
+
 _open: list["Scope"] = []
 _lock = threading.RLock()
 
@@ -28,7 +30,6 @@ class Scope:
     """Fails at its end with every violation that the test did not see. See `scope`."""
 
     def __init__(self, allow: Iterable[str] = (), *, owner: CodeType | None = None) -> None:
-        __tracebackhide__ = True
         self.allowed = expand(allow)
         self.owners = {owner} if owner else set()  # an error that reaches one has been seen
         self.violations: list[Violation] = []
@@ -45,7 +46,6 @@ class Scope:
     def __exit__(
         self, kind: object, error: BaseException | None, trace: TracebackType | None
     ) -> None:
-        __tracebackhide__ = True
         try:
             self.judge(error)
         finally:
@@ -53,7 +53,6 @@ class Scope:
 
     def judge(self, failure: BaseException | None) -> None:
         """Raise the violations so far, or add them to the failure that is already on its way."""
-        __tracebackhide__ = True
         if failure is not None:
             _forgive(failure)
         unseen = self._take_unseen()
@@ -124,7 +123,6 @@ class Expectation(Scope):
     """A scope in which one rule must be broken. See `expect`."""
 
     def __init__(self, rule: str, *, owner: CodeType | None = None) -> None:
-        __tracebackhide__ = True
         super().__init__(owner=owner)
         self._rule = rule
         self.expected = expand([rule])
@@ -133,7 +131,6 @@ class Expectation(Scope):
     def __exit__(  # type: ignore[override]
         self, kind: object, error: BaseException | None, trace: TracebackType | None
     ) -> bool:
-        __tracebackhide__ = True
         members = list(witness.family(error)) if error else []
         # A failed assertion is the test's own, even one made while the error was being handled.
         absorbed = not isinstance(error, AssertionError) and any(
@@ -151,14 +148,12 @@ def scope(*, allow: Iterable[str] = ()) -> Scope:
     pytest opens one for each test. Open your own in unittest, in a script, or inside a Hypothesis
     test, so that each example is judged by itself.
     """
-    __tracebackhide__ = True
     running_test()  # under unittest, the test's own scope must be the outer one
     return Scope(allow, owner=outside_frame().f_code)
 
 
 def expect(rule: str) -> Expectation:
     """This rule must be broken inside the block, and is then forgiven, raised or swallowed."""
-    __tracebackhide__ = True
     return Expectation(rule, owner=outside_frame().f_code)
 
 

@@ -1,7 +1,14 @@
+import re
+import sys
+import types
+
 import pytest
 
 from strictmocks.cli import main
-from strictmocks.contract.rules import RULES
+from strictmocks.contract import settings
+from strictmocks.contract.extras import require
+from strictmocks.contract.rules import RULES, closest
+from strictmocks.contract.scopes import is_allowed
 from strictmocks.contract.settings import allowed_in
 
 CLEAN = '# é\n[tool.strictmocks]\nallow = ["colon-id"]\n'
@@ -54,3 +61,55 @@ def test_the_rules_command_refuses_an_unknown_name(capsys):
     assert (
         capsys.readouterr().err == "strictmocks: unknown rule 'colonid'. Did you mean 'colon-id'?\n"
     )
+
+
+def test_how_the_rules_command_reads(capsys):
+    main(["rules"])
+    assert capsys.readouterr().out.endswith(
+        "node-only          group       colon-id, integer-id, queue-name, node-option\n\n"
+        "`strictmocks rules RULE` explains one.\n"
+    )
+    main(["rules", "not-awaited", "unknown-option"])
+    first, second = capsys.readouterr().out.split("\n\n")
+    assert second.startswith("not-awaited (at the end)\n")
+    assert first.splitlines() == [
+        "unknown-option (raises)",
+        "  The installed client would ignore an option.",
+        "  A misspelt option raises nothing and does nothing.",
+        '  To turn it off, pass allow=["unknown-option"] to @pytest.mark.strictmocks or scope(),',
+        "  or set it under [tool.strictmocks] in pyproject.toml.",
+    ]
+    with pytest.raises(SystemExit):
+        main(["rules", "--help"])
+    assert re.search(r"^  RULE +a rule or group to explain$", capsys.readouterr().out, re.M)
+
+
+def test_the_setting_turns_rules_off_under_pytests_root(tmp_path, monkeypatch):
+    (tmp_path / "pyproject.toml").write_text(CLEAN)
+    monkeypatch.setattr(settings, "run", settings.Run(tmp_path))
+    assert (is_allowed("colon-id"), is_allowed("id-type")) == (True, False)
+
+
+def test_an_empty_table_allows_nothing(tmp_path):
+    (tmp_path / "pyproject.toml").write_text("[tool.strictmocks]")
+    assert allowed_in(tmp_path) == set()
+
+
+@pytest.mark.parametrize("word", ["a_b_c", "A-B-C"])
+def test_case_and_separators_are_no_part_of_a_spelling(word):
+    assert closest(word, ["abc", "abd"], cutoff=1) == "abc"
+
+
+def test_a_missing_or_mocked_extra_gives_one_line(monkeypatch):
+    assert require("re", extra="x") is re
+    with pytest.raises(ImportError) as raised:
+        require("not_there.inner", extra="x")
+    assert str(raised.value) == "not_there is not installed: pip install 'strictmocks[x]'"
+    for stand_in in (object(), types.ModuleType("faked")):
+        monkeypatch.setitem(sys.modules, "faked", stand_in)
+        with pytest.raises(ImportError) as raised:
+            require("faked", extra="x")
+        assert str(raised.value) == (
+            "sys.modules['faked'] is a stand-in, and strictmocks runs the real faked:"
+            " remove that mock"
+        )

@@ -136,6 +136,8 @@ def test_what_is_only_just_legal():
             for job_id in (None, "", "-0", "-0.0", "1" * 22, "a:b:failed", "-x")
         ),
         check_reserved(7),
+        check_bulk([{"data": 1, "opts": {"sizeLimit": 1}}]),
+        job_rules.check_flow_node({"data": 1}, {"sizeLimit": 1}),
         add({"é": ["\ud800", Path("p")]}, sizeLimit=21),
         add("long", sizeLimit=0, failParentOnFailure=True, removeDependencyOnFailure=False),
         add(priority=2**21 - 1, delay="5", attempts=2.5, timestamp=1.0, keepLogs=1),
