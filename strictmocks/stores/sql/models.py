@@ -93,8 +93,6 @@ def unique_of(table: sa.Table, guard: Guard) -> Unique:
 
 def _typed(condition: Condition, column: sa.Column[Any]) -> Condition:
     """The condition on the Python values that a row holds, where it was on SQL constants."""
-    if condition.operator.startswith("IS"):
-        return condition
     try:
         if isinstance(condition.operand, frozenset):
             choices = frozenset(_as_python(choice, column) for choice in condition.operand)
