@@ -2,8 +2,7 @@
 
 import inspect
 import types
-from collections.abc import Awaitable, Coroutine, Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Coroutine, Generator
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
@@ -27,15 +26,19 @@ _OUTAGES = (BackendClosed, ConnectionError, TimeoutError, redis.ConnectionError,
 is_storing = ContextVar("strictmocks_is_storing", default=False)
 
 
-@contextmanager
-def surfacing(site: CallSite, *expected: type[Exception]) -> Iterator[None]:
+class surfacing:
     """The library's own errors keep their type and text, and fail the test if they are hidden."""
-    try:
-        yield
-    except Exception as error:
-        if not isinstance(error, (*_OUTAGES, *expected)):
-            must_surface(error, site)
-        raise
+
+    def __init__(self, site: CallSite, *expected: type[Exception]) -> None:
+        self._site = site
+        self._expected = expected
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if isinstance(error, Exception) and not isinstance(error, _OUTAGES + self._expected):
+            must_surface(error, self._site)
 
 
 async def store(method: Method, queue: object, batch: Batch, site: CallSite) -> Any:

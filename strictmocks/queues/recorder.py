@@ -75,6 +75,8 @@ class Recorder:
 
     def _call_matcher(self, call: Any) -> Any:
         """As with autospec, an argument matches whether it is passed by position or by name."""
+        if not call[-1]:
+            return call
         try:
             bound = self._signature.bind(None, *call[-2], **call[-1])  # type: ignore[union-attr]
         except (TypeError, AttributeError):

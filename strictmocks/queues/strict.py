@@ -70,21 +70,25 @@ class Strict(QueueHandle, metaclass=MockableClass):
         self._spies: dict[str, Spy] = {}
         self._home = current_journal()
         self._home.meet(self._address, self)
-        self._first_calls = self._named_calls()
+        self._first_calls = self._named_calls(self._address.name)
 
     @property
     def _calls(self) -> Calls:
         """An unnamed queue keeps its record, as a mock does. A name's belongs to the test."""
-        calls = self._named_calls()
         if self._stands_for_all:
-            return calls.everyone or calls
-        return self._first_calls if self._address.name.startswith(UNNAMED) else calls
+            return self._named_calls(None)
+        if self._address.name.startswith(UNNAMED):
+            self._journal()  # notes where its jobs are going
+            return self._first_calls
+        return self._named_calls(self._address.name)
 
-    def _named_calls(self) -> Calls:
-        return self._journal().backend.companion(Registry).calls(self._library, self._address.name)
+    def _named_calls(self, name: str | None) -> Calls:
+        return self._journal().backend.companion(Registry).calls(self._library, name)
 
     def _journal(self) -> Journal:
         journal = current_journal()
+        if journal is self._home:
+            return journal
         # After `with Broker():`, assertions are still about what happened inside it.
         if broker_backend() is None and self._home.is_over_but(scopes.running_test()):
             return self._home

@@ -27,6 +27,8 @@ try:
     from fakeredis._socket._resp import convert_to_resp2, extract_command
     from fakeredis.commands_mixins._lua_libraries import lua_libraries
     from fakeredis.commands_mixins._lua_sandbox import create_lua_runtime
+    from fakeredis.model import ClientInfo
+    from fakeredis.model._command_info import is_write_command
 except ImportError as error:
     raise MissingDependency(
         f"this version of fakeredis is not supported ({error}): pip install 'fakeredis==2.42.*'"
@@ -91,8 +93,13 @@ class Commands(FakeSocket):
     """One connection's commands. Replies are left in `replies`, and nothing here ever waits."""
 
     def __init__(self, server: Server, db: int, protocol: int) -> None:
-        info = {"resp": protocol, "db": db, "name": "", "addr": "127.0.0.1:0"}
-        super().__init__(server, db, client_class=redis.Redis, client_info=info)
+        # A copy of a blank one, since fakeredis's own constructor costs as much as an add.
+        blank, containers = _blank_state()
+        vars(self).update(blank, **{name: blank[name].copy() for name in containers})
+        self._client_info = ClientInfo(resp=protocol, db=db, name="", addr="127.0.0.1:0")
+        self._client_info["id"] = server.get_next_client_id()
+        server.sockets.append(self)
+        self.point_at(server, db)
         self.replies: deque[Any] = deque()
         self.blocked: tuple[float | None, Retry] | None = None  # its timeout, and the way on
         self.on_reply: Callable[[], object] | None = None
@@ -216,6 +223,12 @@ class Commands(FakeSocket):
         return self._run_command(func, signature, args, True)
 
 
+@functools.cache
+def _blank_state() -> tuple[dict[str, Any], list[str]]:
+    state = vars(FakeSocket(Server(), 0, client_class=redis.Redis))
+    return state, [name for name, value in state.items() if type(value) in (dict, list, set)]
+
+
 @functools.lru_cache(maxsize=1024)
 def _plan(name: bytes, count: int) -> Callable[[Commands, list[bytes]], Any] | None:
     """A command with its signature worked out once. None leaves it to fakeredis."""
@@ -293,8 +306,6 @@ def _to_fakeredis(reply: object) -> object:
 
 def written_keys(command: list[bytes]) -> list[bytes]:
     """The keys that a command may write, by fakeredis's tables."""
-    from fakeredis.model._command_info import is_write_command
-
     name, args = extract_command(command)
     if name in ("sort", "georadius", "georadiusbymember"):
         return [key for word, key in itertools.pairwise(args) if word.upper().startswith(b"STORE")]
