@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 
@@ -34,7 +35,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         cut = words.index("--") if "--" in words else len(words)
         args = parsers[name].parse_intermixed_args(words[1:cut])
         args.passthrough = words[cut + 1 :]
-        return int(command.run(args))
+        code = int(command.run(args))
+        sys.stdout.flush()
+        return code
     except UsageError as error:
         print(f"strictmocks: {error}", file=sys.stderr)
         return 2
+    except BrokenPipeError:  # as in `strictmocks lint | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
