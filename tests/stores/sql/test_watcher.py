@@ -206,3 +206,13 @@ def test_watch_names_a_wrong_argument_and_a_missing_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "sqlalchemy", None)
     with pytest.raises(ImportError, match=r"^sqlalchemy .*strictmocks\[sql\]"):
         watch(1)
+
+
+@pytest.mark.parametrize("column", [inbox.c.k, inbox.c.k.label("name")])
+def test_a_lookup_that_found_another_row_was_not_blind(strict_postgres, column):
+    with strictmocks.scope(), strict_postgres.engine(metadata).connect() as connection:
+        connection.execute(inbox.insert().values(ROW))
+        connection.execute(inbox.insert().values(group="other", k="a", tenant="t"))
+        assert connection.scalar(sa.select(column).filter_by(k="a", tenant="t")) == "a"
+        with pytest.raises(sa.exc.IntegrityError):
+            connection.execute(inbox.insert().values(ROW))
