@@ -63,6 +63,17 @@ def copy_and_remove(project: Path) -> None:
     shutil.rmtree(shutil.copytree(project, project.with_name("copied")))
 
 
+def further_bug_with_a_conftest(folder: Path) -> float:
+    """Most projects have one, and then each run has to start a pytest session of its own."""
+
+    def cost(bugs: int) -> float:
+        project = write_project(folder / f"conftest-{bugs}", bugs=bugs)
+        (project / "tests" / "conftest.py").touch()
+        return timed(lambda: run(project, "strictmocks", "mutate"))
+
+    return (cost(60) - cost(20)) / 40
+
+
 def measure() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder:
         small = write_project(Path(folder, "small"), bugs=20)
@@ -72,11 +83,13 @@ def measure() -> Iterator[Figure]:
         loop = timed(lambda: edit_and_start_pytest(small))
         ours_20 = timed(lambda: run(small, "strictmocks", "mutate"))
         ours_200 = timed(lambda: run(many, "strictmocks", "mutate"))
+        with_conftest = further_bug_with_a_conftest(Path(folder))
         mutant = mutmut_per_mutant(small)
         ours_large = timed(lambda: run(large, "strictmocks", "mutate"))
         one_copy = timed(lambda: copy_and_remove(large))
     further = (ours_200 - ours_20) / 180
     yield speedup("Each further bug, against edit and start", further, loop / 20, at_least=8)
+    yield speedup("The same, with a conftest.py", with_conftest, loop / 20, at_least=8)
     yield speedup("Each further bug, against a mutmut mutant", further, mutant, at_least=2)
     yield speedup("20 bugs, against edit and start", ours_20, loop, at_least=4)
     detail = f"{duration(ours_200)} against {duration(ours_20)}"

@@ -89,6 +89,8 @@ def read_bug(file: Path, name: str) -> Bug:
         return _parse(name, tomllib.loads(file.read_text(encoding="utf-8-sig")))
     except UnicodeDecodeError:
         raise UsageError(f"{FOLDER}/{name}.toml: it is not saved as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{FOLDER}/{name}.toml: it is not valid TOML: {error}") from None
     except (OSError, ValueError, RecursionError) as error:
         raise UsageError(f"{FOLDER}/{name}.toml: {error}") from None
 
@@ -105,6 +107,8 @@ def _string(text: str) -> str:
     """Code goes in literal strings where TOML allows, so that it reads as it does in its file."""
     if "\n" in text and "'''" not in text and not re.search(r"[\0-\b\v-\x1f\x7f]|'\Z", text):
         return f"'''\n{text}'''"
+    if re.search(r'["\\]', text) and not re.search(r"[\0-\x1f\x7f']", text):
+        return f"'{text}'"
     return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
@@ -143,9 +147,12 @@ def _pattern(table: dict[str, Any]) -> str | None:
     if "fails_with" not in table:
         return None
     try:
-        return re.compile(_text(table, "fails_with")).pattern
+        pattern = re.compile(_text(table, "fails_with"))
     except re.error as error:
         raise ValueError(f"`fails_with` is not a regular expression: {error}") from None
+    if pattern.search(""):
+        raise ValueError("`fails_with` matches every failure; name the error, or leave the key out")
+    return pattern.pattern
 
 
 def _tests(table: dict[str, Any], key: str) -> tuple[str, ...]:

@@ -20,7 +20,8 @@ class Source:
 
     text: str
     encoding: str
-    newline: str
+    #: How each line ends.
+    newlines: tuple[str, ...]
 
     @classmethod
     def decode(cls, name: str, data: bytes) -> "Source":
@@ -28,7 +29,7 @@ class Source:
         if name.endswith(".py") or data.startswith(b"\xef\xbb\xbf"):
             encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
         text = data.decode(encoding, "surrogateescape")
-        return cls(text.replace("\r\n", "\n"), encoding, "\r\n" if "\r\n" in text else "\n")
+        return cls(text.replace("\r\n", "\n"), encoding, tuple(re.findall(r"\r?\n", text)))
 
     @classmethod
     def read(cls, file: Path) -> "Source":
@@ -38,7 +39,20 @@ class Source:
             raise UsageError(f"cannot read {file}: {error}") from None
 
     def encode(self, text: str) -> bytes:
-        return text.replace("\n", self.newline).encode(self.encoding, "surrogateescape")
+        if len(set(self.newlines)) > 1:
+            text = self._with_mixed_newlines(text)
+        elif self.newlines:
+            text = text.replace("\n", self.newlines[0])
+        return text.encode(self.encoding, "surrogateescape")
+
+    def _with_mixed_newlines(self, text: str) -> str:
+        """Each line ends as the one that it stands for did."""
+        *lines, rest = text.split("\n")
+        matcher = difflib.SequenceMatcher(None, self.text.split("\n")[:-1], lines)
+        for _, start, end, new_start, new_end in matcher.get_opcodes():
+            for old, new in enumerate(range(new_start, new_end), start):
+                lines[new] += self.newlines[min(old, end - 1)]
+        return "".join(lines) + rest
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ from strictmocks.mutate.verdicts import Outcome
 class Events:
     tests: dict[str, Outcome] = field(default_factory=dict)
     uncollected: dict[str, Outcome] = field(default_factory=dict)
+    #: Every test in the listed files, whether listed or not.
+    found: list[str] = field(default_factory=list)
     #: Collected, and not yet torn down, in order.
     unfinished: dict[str, None] = field(default_factory=dict)
     #: The last event of a run that reached its end.
@@ -27,6 +29,8 @@ def read_events(file: Path) -> Events:
     # What follows the last newline is a line that a killed process left half written.
     for event in map(json.loads, file.read_bytes().split(b"\n")[:-1]):
         match event["event"]:
+            case "found":
+                events.found = event["ids"]
             case "collected":
                 events.unfinished |= dict.fromkeys(event["ids"])
             case "uncollected":

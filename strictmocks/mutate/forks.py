@@ -5,8 +5,9 @@ import os
 import select
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from strictmocks.mutate.processes import POLL_SECONDS, check_stop, supervise
@@ -21,11 +22,11 @@ class Unfit(Exception):
 
 
 class ForkServer:
-    def __init__(self, start: Start) -> None:
+    def __init__(self, start: Start, stage: str) -> None:
         their_orders, self._orders = os.pipe()
         self._answers, their_answers = os.pipe()
         theirs = (their_orders, their_answers)
-        self._process = start(["-m", "_strictmocks_forks", *map(str, theirs)], theirs)
+        self._process = start(["-m", "_strictmocks_forks", *map(str, theirs), stage], theirs)
         for descriptor in theirs:
             os.close(descriptor)
         self._unread = b""
@@ -34,7 +35,14 @@ class ForkServer:
         self._variables_read: set[str] = set()
         self._variables_set: set[str] = set()
         #: The files that the server has imported, which a fork would not read again.
-        self.loaded: set[str] = set()
+        self._loaded: set[str] = set()
+
+    @property
+    def is_cold(self) -> bool:
+        return not self._loaded
+
+    def has_loaded(self, files: Iterable[Path]) -> bool:
+        return not self._loaded.isdisjoint(map(str, files))
 
     def learn(self, modules: dict[str, bool], variables: list[str]) -> None:
         """Note what a run imported, and which environment variables it set."""
@@ -43,11 +51,11 @@ class ForkServer:
 
     def preload(self) -> None:
         """Import what earlier runs had to, so that later ones need not."""
-        if self._wanted or not self.loaded:
+        if self._wanted or self.is_cold:
             state = self._ask(self._wanted)
             self._offered.update(self._wanted)
             self._wanted = {}
-            self.loaded = set(state["files"])
+            self._loaded = set(state["files"])
             self._variables_read = set(state["variables"])
             if state["threads"] > 1:
                 raise Unfit  # a fork would lose the thread

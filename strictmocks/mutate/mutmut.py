@@ -12,6 +12,11 @@ from strictmocks.contract.extras import require
 from strictmocks.mutate.processes import has_ended, supervise
 
 
+def folders(project: Path) -> list[Path]:
+    """Where mutmut keeps its copy of the project and its results."""
+    return [file.parent for file in project.glob("*/mutmut-stats.json")]
+
+
 def run(project: Path, words: list[str]) -> None:
     """Run the mutants, with mutmut's own progress on show."""
     command = [*_command(), "run", *words]

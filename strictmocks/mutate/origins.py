@@ -40,8 +40,14 @@ def from_working_tree(project: Path, name: str, only: Sequence[Path]) -> Origin:
 
 def from_commit(project: Path, commit: str, only: Sequence[Path]) -> Origin:
     """Undo a fix in today's source. Its tests stay, and so do the files that it added."""
-    found = git(project, "log", "-1", "--format=%H %s", "--end-of-options", commit, "--")
-    sha, _, subject = found.decode(errors="replace").strip().partition(" ")
+    found = git(project, "log", "-1", "--format=%H %P%n%s", "--end-of-options", commit, "--")
+    ids, _, subject = found.decode(errors="replace").partition("\n")
+    sha, _, parents = ids.partition(" ")
+    if not parents:
+        raise UsageError(
+            f"commit {commit} has no parent here, so there is no fix to undo."
+            " If the clone is shallow: git fetch --unshallow"
+        )
     changes = []
     for file in _modified(project, [f"{sha}^", sha], only):
         now = Source.read(project / file)
@@ -49,11 +55,11 @@ def from_commit(project: Path, commit: str, only: Sequence[Path]) -> Origin:
         changes.append(Change(file, now, _undo(file, now.text, fixed, buggy)))
     if not changes:
         raise UsageError(f"commit {commit} modifies no source file in {project}")
-    return Origin(f"Without the fix: {subject}", changes)
+    return Origin(f"Without the fix: {subject.strip()}", changes)
 
 
 def from_mutmut(project: Path, mutant: str) -> Origin:
-    folders = [file.parent.name for file in project.glob("*/mutmut-stats.json")]
+    folders = [folder.name for folder in mutmut.folders(project)]
     if not folders:
         raise UsageError(f"mutmut has left no results in {project}: run `strictmocks mutmut` first")
     with workspace(project, folders) as space:

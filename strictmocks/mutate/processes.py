@@ -5,7 +5,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -68,12 +68,18 @@ def has_ended(process: subprocess.Popen[bytes], seconds: float) -> bool:
     return process.returncode is not None
 
 
-def end_strays(marker: str) -> None:
+def running() -> set[int]:
+    """The id of every process, where the system shows them."""
+    names = os.listdir("/proc") if sys.platform == "linux" else []  # noqa: PTH208
+    return {int(name) for name in names if name.isdigit()}
+
+
+def end_strays(marker: Path, spared: Collection[int] = ()) -> None:
     """End our descendants that left their group, known by a private path in their environment."""
-    for file in Path("/proc").glob("[0-9]*/environ"):
+    for pid in running().difference(spared):
         with suppress(OSError):
-            if os.fsencode(marker) in file.read_bytes():
-                os.kill(int(file.parent.name), signal.SIGKILL)
+            if os.fsencode(marker) in Path(f"/proc/{pid}/environ").read_bytes():
+                os.kill(pid, signal.SIGKILL)
 
 
 def _signal_group(leader: int, *, gently: bool) -> None:

@@ -6,14 +6,14 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 from strictmocks.contract.errors import UsageError
 from strictmocks.mutate.events import Events, read_events
-from strictmocks.mutate.forks import ForkServer, Unfit
-from strictmocks.mutate.processes import check_stop, end_strays, has_ended, supervise
+from strictmocks.mutate.forks import ForkServer
+from strictmocks.mutate.processes import check_stop, end_strays, has_ended, running, supervise
 from strictmocks.mutate.verdicts import Judgement, Run, Verdict
 from strictmocks.mutate.workspace import Workspace
 
@@ -29,18 +29,20 @@ class Runner:
     def __init__(self, space: Workspace, pytest_args: Sequence[str]) -> None:
         self.space = space
         self._args = [word.replace(f"{space.tree}/", f"{space.copy}/") for word in pytest_args]
-        self._servers: dict[Path, ForkServer | None] = {}
+        self._servers: dict[tuple[Path, str], ForkServer] = {}
+        self._retired: set[Path] = set()
+        self._cache = space.scratch / "cache"
         self._boot = space.scratch / "boot"
         self._boot.mkdir()
         inside = Path(__file__).with_name("inside")
         shutil.copy(inside / "redirect.py", self._boot / "sitecustomize.py")
-        for name in ("probe", "forks", "reach"):
+        for name in ("probe", "forks", "shortcuts", "reach"):
             shutil.copy(inside / f"{name}.py", self._boot / f"_strictmocks_{name}.py")
 
     def close(self) -> None:
-        for server in filter(None, self._servers.values()):
+        for server in self._servers.values():
             server.close()
-        end_strays(str(self._boot))
+        end_strays(self._boot)
 
     def run(
         self,
@@ -51,10 +53,11 @@ class Runner:
     ) -> Run:
         """Run the listed tests, or with None the selected ones, while `files` are edited."""
         self._prepare(tests, list(files))
-        self.space.refresh(thoroughly=server is None)
-        started = time.monotonic()
+        self.space.refresh()
+        started, earlier = time.monotonic(), running()
         with self.space.edited(files):
             code = server.run(limit) if server else self._run_fresh(tests, limit)
+            end_strays(self._boot, spared=earlier)  # or a daemon would serve the next run too
         events = read_events(self._boot / "events")
         if server and events.finished:
             server.learn(events.finished["modules"], events.finished["variables"])
@@ -64,6 +67,7 @@ class Runner:
             events.tests,
             events.uncollected,
             None if events.complete else self._why_cut_short(events, code, limit),
+            found=events.found,
             twins=self.notes("twins"),
             escapes=self.notes("escapes"),
             seconds=time.monotonic() - started,
@@ -73,35 +77,29 @@ class Runner:
         """What the processes of the last run noted under this name."""
         return os.fsdecode((self._boot / kind).read_bytes()).split("\0")[:-1]
 
-    def server_for(
-        self, tests: Sequence[str], files: Sequence[str], limit: float
-    ) -> ForkServer | None:
-        """A warm server whose forks will see edits to `files`, if there can be one."""
-        uses_xdist = any(word.startswith(("-n", "--numprocesses")) for word in self._args)
-        if sys.platform != "linux" or uses_xdist:
-            return None
+    def servers_for(self, tests: Sequence[str]) -> Iterator[ForkServer]:
+        """The servers that can fork runs of these tests, quickest first, each started on demand."""
         home = self._config_home(tests)
-        try:
-            if home not in self._servers:
-                self._prepare(tests, [], collect_only=True)
-                self._servers[home] = server = ForkServer(partial(self._start, tests))
-                server.run(limit)
-                if finished := read_events(self._boot / "events").finished:
-                    server.learn(finished["modules"], finished["variables"])
-            if (warm := self._servers[home]) is None:
-                return None
-            warm.preload()
-        except Unfit:
-            self.retire(tests)
-            return None
-        return None if warm.loaded & {str(self.space.project / file) for file in files} else warm
+        uses_xdist = any(word.startswith(("-n", "--numprocesses")) for word in self._args)
+        if sys.platform != "linux" or uses_xdist or home in self._retired:
+            return
+        # A conftest.py may set up what one run uses up, so each run has to load it.
+        for stage in ["early"] if self._may_have_conftest(tests) else ["late", "early"]:
+            if (home, stage) not in self._servers:
+                self._prepare(tests, [])
+                self._servers[home, stage] = ForkServer(partial(self._start, tests), stage)
+            yield self._servers[home, stage]
 
     def retire(self, tests: Sequence[str]) -> None:
-        """Use fresh processes from now on, wherever these tests' server would have served."""
-        home = self._config_home(tests)
-        if server := self._servers.get(home):
-            server.close()
-        self._servers[home] = None
+        """Use fresh processes from now on, wherever these tests' servers would have served."""
+        self._retired.add(self._config_home(tests))
+
+    def _may_have_conftest(self, tests: Sequence[str]) -> bool:
+        paths = [self.space.project / file for file in _files(tests)]
+        folders = {folder for path in paths for folder in path.parents}
+        return any(map(Path.is_dir, paths)) or any(
+            (one / "conftest.py").exists() for one in folders
+        )
 
     def _config_home(self, tests: Sequence[str]) -> Path:
         """Where pytest would first find settings. A server has read them, so each has its own."""
@@ -111,13 +109,14 @@ class Runner:
                 return folder
         return Path()
 
-    def _prepare(self, tests: Tests, edited: list[str], *, collect_only: bool = False) -> None:
+    def _prepare(self, tests: Tests, edited: list[str]) -> None:
         check_stop()
+        shutil.rmtree(self._cache, ignore_errors=True)
         project = self.space.project
         request = {"project": str(project), "tests": tests, "files": _files(tests)}
         paths = [self.space.tree, self.space.copy, *(project / file for file in edited)]
         contents = dict.fromkeys(["events", "output", "twins", "escapes", "reached"], b"")
-        contents["request"] = json.dumps(request | {"collect_only": collect_only}).encode()
+        contents["request"] = json.dumps(request).encode()
         contents["redirect"] = b"\0".join(map(os.fsencode, paths))
         for name, data in contents.items():
             (self._boot / name).write_bytes(data)
@@ -135,7 +134,8 @@ class Runner:
         dropped = ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE", "GITHUB_STEP_SUMMARY")
         environment = {name: value for name, value in os.environ.items() if name not in dropped}
         environment |= {"PYTHONPATH": os.pathsep.join(path), "PWD": str(self.space.project)}
-        options = ["-p", "_strictmocks_probe", "-o", f"cache_dir={self.space.scratch / 'cache'}"]
+        environment.setdefault("PYTHONHASHSEED", "0")  # so that sets keep their order between runs
+        options = ["-p", "_strictmocks_probe", "-o", f"cache_dir={self._cache}"]
         with (self._boot / "output").open("ab") as output:
             return subprocess.Popen(
                 [sys.executable, *program, *options, *self._args, *_files(tests)],

@@ -1,11 +1,9 @@
-"""Trying bugs: which runs each one needs, and sharing them out."""
+"""Trying a bug: which runs it needs, and in what order."""
 
 import time
-from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from strictmocks.contract.errors import UsageError
@@ -17,8 +15,6 @@ from strictmocks.mutate.verdicts import Judgement, Run, Verdict
 from strictmocks.mutate.workspace import workspace
 
 CONTROL_SECONDS = 600
-#: With fewer bugs than this, warming a fork server costs more than it saves.
-FORK_FROM = 2
 #: An error in Python, and nonsense in any other language.
 SABOTAGE = b'raise RuntimeError("strictmocks replaced this file, to see if it is loaded")\n'
 
@@ -62,6 +58,7 @@ class Bench:
         self.runner = runner
         self._options = options
         self._control_limit = options.timeout or CONTROL_SECONDS
+        self._longest_control = 0.0
 
     def try_bug(self, plan: Plan) -> Result:
         if plan.problem:
@@ -90,19 +87,23 @@ class Bench:
         return self.runner.run(None, plan.files, self._limit_after(baseline.seconds))
 
     def _forked_attempts(self, plan: Plan) -> list[Result]:
-        server = self.runner.server_for(plan.bug.tests, list(plan.files), self._control_limit)
         try:
-            return [self._attempt(plan, server) for _ in range(self._options.repeat) if server]
+            for server in self.runner.servers_for(plan.bug.tests):
+                if server.is_cold:
+                    self._control(plan, server)  # shows it which libraries to import
+                server.preload()
+                if not server.has_loaded(self.runner.space.project / file for file in plan.files):
+                    return [self._attempt(plan, server) for _ in range(self._options.repeat)]
         except Unfit:
             self.runner.retire(plan.bug.tests)
-            return []
+        return []
 
     def _fresh_attempts(self, plan: Plan, forked: list[Result]) -> list[Result]:
         """A fresh process is the reference for every verdict but `caught`."""
         attempts = []
         if len(forked) == 1 and forked[0].judgement.verdict is Verdict.SURVIVED:
             # Tests that stay green need no control run to explain it.
-            again = self._with_bug(plan, None, self._limit_after(forked[0].seconds))
+            again = self._with_bug(plan, None)
             if again.judgement.verdict in (Verdict.SURVIVED, Verdict.NOT_LOADED):
                 return [again]
             attempts.append(again)
@@ -112,14 +113,26 @@ class Bench:
         return attempts
 
     def _attempt(self, plan: Plan, server: ForkServer | None) -> Result:
-        """The listed tests without the bug, then with it, so that nothing else differs."""
-        control = self.runner.run(plan.bug.tests, {}, self._control_limit, server)
-        if problem := verdicts.judge_control(plan.bug, control):
-            return Result(plan, problem)
-        return self._with_bug(plan, server, self._limit_after(control.seconds))
+        """The listed tests with the bug, and a catch counts only if they then pass without it.
 
-    def _with_bug(self, plan: Plan, server: ForkServer | None, limit: float) -> Result:
-        bug, runner = plan.bug, self.runner
+        A control run that only came first would let a test that passes once, and spoils a shared
+        database, catch every bug. The reference has one first as well, to explain a miss.
+        """
+        if not server and (problem := self._control(plan, None)):
+            return Result(plan, problem)
+        result = self._with_bug(plan, server)
+        if (server or result.caught) and (problem := self._control(plan, server)):
+            return Result(plan, problem)
+        return result
+
+    def _control(self, plan: Plan, server: ForkServer | None) -> Judgement | None:
+        run = self.runner.run(plan.bug.tests, {}, self._control_limit, server)
+        if not run.cut_short:
+            self._longest_control = max(self._longest_control, run.seconds)
+        return verdicts.judge_control(plan.bug, run)
+
+    def _with_bug(self, plan: Plan, server: ForkServer | None) -> Result:
+        bug, runner, limit = plan.bug, self.runner, self._limit_after(self._longest_control)
         run = runner.run(bug.tests, plan.files, limit, server)
         judgement = verdicts.judge(bug, run)
         tests = {test: outcome.status for test, outcome in run.all_cases(bug.tests).items()}
@@ -127,7 +140,7 @@ class Bench:
         if all_green and not (server or bug.generated):
             sabotaged = runner.run(bug.red, dict.fromkeys(plan.files, SABOTAGE), limit)
             judgement = verdicts.judge_loading(bug, judgement, sabotaged)
-        return Result(plan, judgement, tests, run.seconds)
+        return Result(plan, judgement, tests)
 
     def _limit_after(self, usual_seconds: float) -> float:
         return self._options.timeout or 30 + 5 * usual_seconds
@@ -140,47 +153,3 @@ def open_bench(options: Options) -> Iterator[Bench]:
         closing(Runner(space, options.pytest_args)) as runner,
     ):
         yield Bench(runner, options)
-
-
-def try_bugs(
-    plans: Sequence[Plan],
-    options: Options,
-    on_result: Callable[[Result], None],
-    baseline: Run | None = None,
-) -> list[Result]:
-    """Try each bug, in one copy per job. Given a baseline, also run every test against each."""
-    waiting, results = deque(enumerate(plans)), {}
-    options = replace(options, fresh=options.fresh or len(plans) < FORK_FROM)
-
-    def work() -> None:
-        try:
-            with open_bench(options) as bench:
-                for index, plan in _drain(waiting):
-                    result = bench.try_bug(plan)
-                    results[index] = _widen(result, bench, baseline) if baseline else result
-                    on_result(results[index])
-        finally:
-            waiting.clear()  # after an error, the other jobs stop too
-
-    with ThreadPoolExecutor(options.jobs) as pool:
-        for job in [pool.submit(work) for _ in range(min(options.jobs, len(plans)))]:
-            job.result()
-    return [results[index] for index in sorted(results)]
-
-
-def _drain(waiting: deque[tuple[int, Plan]]) -> Iterator[tuple[int, Plan]]:
-    while True:
-        try:
-            yield waiting.popleft()
-        except IndexError:
-            return
-
-
-def _widen(result: Result, bench: Bench, baseline: Run) -> Result:
-    """Add what the bug does to the tests that it does not list."""
-    if result.plan.problem:
-        return result
-    run = bench.survey(result.plan, baseline)
-    others = dict.fromkeys(run.having("passed"), "passed")
-    others |= dict.fromkeys(verdicts.turned_red(baseline, run), "failed")
-    return replace(result, tests=others | dict(result.tests) if result.caught else others)

@@ -1,5 +1,6 @@
 """From per-test reports to a verdict. Pure: no files, processes or exit codes."""
 
+import difflib
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -55,6 +56,8 @@ class Run:
     uncollected: Mapping[str, Outcome] = field(default_factory=dict)
     #: Why the report is not complete, if it is not.
     cut_short: Judgement | None = None
+    #: Every test in the listed files, whether listed or not.
+    found: Sequence[str] = ()
     #: Installed copies of edited files that were imported in their place.
     twins: Sequence[str] = ()
     #: Programs that were started without the redirect to the copy.
@@ -90,7 +93,7 @@ def _groups(test: str) -> list[str]:
 
 
 def judge_control(bug: Bug, control: Run) -> Judgement | None:
-    """What is wrong with the listed tests before the bug goes in, if anything."""
+    """What is wrong with the listed tests without the bug, if anything."""
     if control.cut_short:
         cut = control.cut_short
         return Judgement(cut.verdict, f"Even without the bug: {cut.cause}", cut.output)
@@ -185,7 +188,9 @@ def _absent(bug: Bug, run: Run) -> str | None:
     for listed in bug.tests:
         cases = run.cases(listed)
         if not cases:
-            return f"{listed} is not collected, or is deselected."
+            close = difflib.get_close_matches(listed, run.found, n=1)
+            nearest = f"\nThe nearest match is {close[0]}" if close else ""
+            return f"{listed} is not collected, or is deselected.{nearest}"
         if all(outcome.status == "skipped" for outcome in cases.values()):
             return f"{listed} is skipped or xfailed."
     return None

@@ -5,17 +5,15 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from strictmocks.contract.errors import UsageError
+from strictmocks.mutate.contents import SCRATCH_PREFIX, folders_of, names_to_copy
 from strictmocks.mutate.git import repository_of
 from strictmocks.mutate.processes import check_stop
-from strictmocks.project_files import project_files
+from strictmocks.mutate.watch import Watch
 
-#: Ignored, yet needed to import the project: what builds generate, and local settings.
-NEEDED_SUFFIXES = (".py", ".so", ".pyd", ".dylib", ".egg-info", ".dist-info")
-NEEDED_PREFIX = ".env"
 #: Slow to rebuild, and safe to keep between runs.
 CACHES = ("__pycache__", ".hypothesis")
 
@@ -28,16 +26,18 @@ class Workspace:
         self.tree = repository_of(project)
         self.copy = scratch / "copy" / (self.tree.name or "root")
         self.project = self.copy / project.relative_to(self.tree)
-        self._names = _names_to_copy(self.tree, project, also_copy)
+        self._names = names_to_copy(self.tree, project, also_copy)
         # Each folder's files, parents first.
-        self._folders: dict[str, list[str]] = {
-            name: [] for name in sorted(_folders_of(self._names))
-        }
+        self._folders: dict[str, list[str]] = {name: [] for name in sorted(folders_of(self._names))}
         for name in self._names:
             self._folders[name.rpartition("/")[0]].append(name)
-        self._stamps: dict[str, tuple[int, int]] = {}
+        self._stamps: dict[str, tuple[int, ...]] = {}
+        self._watch = Watch()
         self._instead: dict[Path, bytes] = {}
         self._edits = itertools.count(1)
+
+    def close(self) -> None:
+        self._watch.close()
 
     def require(self, files: Iterable[str]) -> None:
         """Refuse to edit a file that the copy would not hold."""
@@ -65,25 +65,21 @@ class Workspace:
     def start_from(self, files: Mapping[str, bytes]) -> None:
         """Keep these contents in the copy from now on, in place of the working tree's."""
         self._instead = {self.project / file: data for file, data in files.items()}
-        self._stamps.clear()
+        for path in self._instead:
+            path.unlink(missing_ok=True)
 
-    def refresh(self, *, thoroughly: bool = True) -> None:
-        """Make the copy, or undo what earlier runs wrote in it.
-
-        The quick way looks only in the folders where something was added or removed.
-        """
-        for folder, names in self._folders.items():
-            path = self.copy / folder
-            if not path.is_dir():
-                path.mkdir(parents=True)
-            elif not thoroughly and self._stamps.get(folder) == _stamp(path.stat()):
-                continue
+    def refresh(self) -> None:
+        """Make the copy, or undo what earlier runs wrote in it."""
+        untouched = self._watch.untouched()
+        touched = [folder for folder in self._folders if folder not in untouched]
+        for folder in touched:
+            (self.copy / folder).mkdir(parents=True, exist_ok=True)
             intact = self._remove_changes(folder)
-            for name in names:
+            for name in self._folders[folder]:
                 if name not in intact:
                     self._add(name)
-            self._stamps[folder] = _stamp(path.stat())
         self.project.mkdir(parents=True, exist_ok=True)
+        self._watch.add({folder: self.copy / folder for folder in touched})
 
     def _remove_changes(self, folder: str) -> set[str]:
         """Gives the files that are still as they were copied."""
@@ -129,9 +125,10 @@ class Workspace:
 
 @contextmanager
 def workspace(project: Path, also_copy: Sequence[str] = ()) -> Iterator[Workspace]:
-    # A short name, because tests put Unix sockets under it.
-    with tempfile.TemporaryDirectory(prefix="sm-", ignore_cleanup_errors=True) as scratch:
-        space = Workspace(project, Path(scratch).resolve(), also_copy)
+    with (
+        tempfile.TemporaryDirectory(prefix=SCRATCH_PREFIX, ignore_cleanup_errors=True) as scratch,
+        closing(Workspace(project, Path(scratch).resolve(), also_copy)) as space,
+    ):
         space.refresh()
         yield space
 
@@ -144,50 +141,5 @@ def _replace(path: Path, data: bytes, mode: int, moment: int) -> None:
     os.utime(path, ns=(moment, moment))
 
 
-def _stamp(status: os.stat_result) -> tuple[int, int]:
-    return status.st_size, status.st_mtime_ns
-
-
-def _folders_of(names: set[str]) -> set[str]:
-    folders = {""}
-    for name in names:
-        while (name := name.rpartition("/")[0]) not in folders:
-            folders.add(name)
-    return folders
-
-
-def _names_to_copy(tree: Path, project: Path, also_copy: Sequence[str]) -> set[str]:
-    def named(files: Iterable[Path]) -> set[str]:
-        return {file.relative_to(tree).as_posix() for file in files}
-
-    names = named(project_files(tree))
-    # mutmut's own copy holds a second set of tests, and the temporary folder may hold ours.
-    unwanted = [file.parent for file in project.glob("*/mutmut-stats.json")]
-    unwanted += Path(tempfile.gettempdir()).resolve().glob("sm-*")
-    for folder in named([folder for folder in unwanted if folder.parent.is_relative_to(tree)]):
-        names = {name for name in names if not name.startswith(f"{folder}/")}
-    folders = _folders_of(names)
-    for folder in folders:
-        for entry in os.scandir(tree / folder):
-            name = f"{folder}/{entry.name}".removeprefix("/")
-            if name not in names and name not in folders and _is_needed(entry):
-                names |= named(_everything_in(tree / name))
-    for extra in also_copy:
-        path = Path(os.path.normpath(project / extra))
-        if not (path.is_relative_to(tree) and path.exists()):
-            raise UsageError(f"--also-copy {extra}: there is no such path inside {tree}")
-        names |= named(_everything_in(path))
-    # A link that was asked for by what lies behind it becomes a folder.
-    return names - _folders_of(names)
-
-
-def _is_needed(entry: os.DirEntry[str]) -> bool:
-    if entry.name.startswith(NEEDED_PREFIX):
-        return entry.is_file()
-    return entry.name.endswith(NEEDED_SUFFIXES) or os.path.lexists(Path(entry, "__init__.py"))
-
-
-def _everything_in(path: Path) -> list[Path]:
-    found = path.rglob("*") if path.is_dir() else [path]
-    files = (file for file in found if file.is_file() or file.is_symlink())
-    return [file for file in files if file.parent.name != "__pycache__"]
+def _stamp(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_size, status.st_mtime_ns, status.st_mode

@@ -61,6 +61,8 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path):
         (HEAD + 'green = ["../a.py::b"]\n' + EDIT, "not at a path inside the project"),
         (HEAD + 'green = ["/a.py::b"]\n' + EDIT, "not at a path inside the project"),
         (HEAD + 'green = [""]\n' + EDIT, "not at a path inside the project"),
+        ("```toml\n" + HEAD + EDIT, "it is not valid TOML: Invalid statement (at line 1"),
+        (HEAD + 'fails_with = "a|"\n' + EDIT, "`fails_with` matches every failure"),
         (HEAD + 'fails_with = "("\n' + EDIT, "`fails_with` is not a regular expression"),
         ("format = 2\n" + HEAD + EDIT, "it is in format 2, and this strictmocks reads format 1"),
         (HEAD + "oops\n", "line 3"),
@@ -82,6 +84,7 @@ def test_any_text_survives_being_written(text):
 
 
 def test_code_is_written_as_it_reads():
+    assert "find = 'b(\"c\")'" in to_toml(Bug("b", "t", (Edit("f", 'b("c")', ""),)))
     assert "find = '''\nif a:\n    b(\"c\")\n'''" in to_toml(
         Bug("b", "t", (Edit("f", 'if a:\n    b("c")\n', ""),))
     )

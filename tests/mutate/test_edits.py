@@ -130,3 +130,9 @@ def test_anchors_occur_once_and_give_the_new_text(old, new):
     edits = minimal_edits("f", old, new)
     assert [len(occurrences(old, edit.find)) for edit in edits] == [1] * len(edits)
     assert apply_edits(old, edits) == new
+
+
+def test_mixed_line_ends_stay_as_they_are(tmp_path):
+    edits = [("b = 2", "b = 3\nz = 0"), ("d = 4", "d = 5")]
+    made = plan(tmp_path, *edits, source=b"a = 1\nb = 2\r\nc = 3\r\nd = 4\ne = 5")
+    assert made.files == {"m.py": b"a = 1\nb = 3\r\nz = 0\r\nc = 3\r\nd = 5\ne = 5"}

@@ -153,7 +153,6 @@ def test_a_subprocess_with_an_empty_environment_is_named_as_out_of_reach(shop):
 
 
 def twice(project, **keys):
-    """Two bugs, so that the harness forks."""
     project.bug("a", **keys)
     project.bug("b", **keys)
     return project
@@ -190,8 +189,7 @@ def test_installed_plugins_work_under_filterwarnings_error(tmp_path, monkeypatch
     ran = project.mutate(PYTEST_DISABLE_PLUGIN_AUTOLOAD="", DRAWN=str(drawn))
     assert (ran.verdicts, fresh_runs) == (BOTH_CAUGHT, []), ran.out
     numbers = drawn.read_text().split()
-    assert len(numbers) == 10
-    assert numbers[:5] == numbers[5:]
+    assert numbers == numbers[:5] * 3
 
 
 @pytest.fixture
@@ -229,15 +227,15 @@ def test_no_test_meets_a_library_that_read_its_settings_before_conftest_set_them
     """
     project = with_library("import os\nDATABASE = os.getenv('DATABASE')", conftest)
     used = project.base / "used"
-    assert project.mutate(DATABASE="real", USED=str(used)).verdicts == BOTH_CAUGHT
+    assert project.mutate("a", DATABASE="real", USED=str(used)).verdicts == {"a": "caught"}
     assert set(used.read_text().splitlines()) == {"for tests"}
 
 
 def test_a_library_with_a_thread_is_not_forked(with_library, monkeypatch):
     library = "from threading import *\nThread(target=Event().wait, daemon=True).start()"
     fresh_runs = count_fresh_runs(monkeypatch)
-    assert with_library(library, "import library").mutate().verdicts == BOTH_CAUGHT
-    assert len(fresh_runs) == 4
+    assert with_library(library, "import library").mutate("a").verdicts == {"a": "caught"}
+    assert len(fresh_runs) == 3
 
 
 def test_a_failure_that_only_a_fork_has_is_not_a_catch(with_library):
@@ -249,8 +247,7 @@ def test_a_failure_that_only_a_fork_has_is_not_a_catch(with_library):
     """
     project = with_library("import os\nPID = os.getpid()", conftest)
     project.bug("a", replace="2 * n")
-    project.bug("b", find="absent")
-    assert project.mutate().verdicts["a"] == "survived"
+    assert project.mutate("a").verdicts["a"] == "survived"
 
 
 def test_a_fork_server_that_dies_is_replaced_by_fresh_processes(with_library):
@@ -261,28 +258,38 @@ def test_a_fork_server_that_dies_is_replaced_by_fresh_processes(with_library):
             if library.PID == os.getppid():
                 os.kill(library.PID, 9)
     """
-    assert with_library("import os\nPID = os.getpid()", conftest).mutate().verdicts == BOTH_CAUGHT
+    project = with_library("import os\nPID = os.getpid()", conftest)
+    assert project.mutate("a").verdicts == {"a": "caught"}
 
 
-def test_what_one_bug_leaves_in_the_copy_does_not_decide_the_next(tmp_path):
+PLUGIN = """
+import os
+
+def pytest_sessionstart():
+    {}
+    open(os.environ["SESSIONS"], "ab", buffering=0).write(b".")
+"""
+
+
+@pytest.mark.parametrize(
+    ("files", "line", "sessions"),
+    [({}, "", 1), ({"conftest.py": ""}, "", 5), ({}, "import calc", 6)],
+    ids=["one for all runs", "a conftest", "a plugin imports the file"],
+)
+def test_a_session_is_shared_only_without_a_conftest_and_the_edited_file(
+    tmp_path, monkeypatch, files, line, sessions
+):
     test = """
-        import pathlib
         from calc import double
 
-        def test_double():
-            pathlib.Path("out").mkdir()
-            assert pathlib.Path("data").read_text() == "kept"
-            pathlib.Path("data").write_text("spoiled")
+        def test_double(cache):
+            assert cache.get("ran", None) is None
+            cache.set("ran", True)
             assert double(3) == 6
-            pathlib.Path("data").write_text("kept")
-            pathlib.Path("out").rmdir()
     """
-    project = twice(Project.calc(tmp_path, {"test_calc.py": test, "data": "kept"}))
-    assert project.mutate().verdicts == BOTH_CAUGHT
-
-
-def test_a_test_that_passes_only_once_is_not_a_catch(tmp_path):
-    test = "import os, calc\n\ndef test_double():\n    os.mkdir('made')"
-    project = twice(Project.calc(tmp_path, {"test_calc.py": test}))
-    project.bug("b", find="absent")
-    assert project.mutate().verdicts["a"] == "survived"
+    files = files | {"plugin.py": PLUGIN.format(line), "test_calc.py": test, "test_b.py": test}
+    project = twice(Project.calc(tmp_path, files))
+    project.bug("b", red=["test_b.py"])
+    fresh_runs, log = count_fresh_runs(monkeypatch), tmp_path / "sessions"
+    ran = project.mutate("--", "-p", "plugin", SESSIONS=str(log))
+    assert (ran.verdicts, fresh_runs, log.read_text()) == (BOTH_CAUGHT, [], "." * sessions)

@@ -47,11 +47,13 @@ def test_a_namespace_package_on_an_absolute_pythonpath_beside_a_sitecustomize(tm
 
 
 def test_an_editable_install_by_finder(tmp_path):
-    project = shop(tmp_path, "lib", {"lib/__init__.py": ""})
+    """The folder's name is only like that of site-packages."""
+    init = "python-packages/lib/__init__.py"
+    project = shop(tmp_path, "python-packages/lib", {init: ""})
     site = project.make_environment(tmp_path / "env")
-    (site / "finder.py").write_text(FINDER.format(init=str(project.root / "lib/__init__.py")))
+    (site / "finder.py").write_text(FINDER.format(init=str(project.root / init)))
     (site / "shop.pth").write_text("import finder")
-    assert_caught(project)
+    assert_caught(project, "--fresh")
 
 
 def test_a_project_that_is_itself_a_pytest_plugin_and_tests_itself_with_pytester(tmp_path):

@@ -46,6 +46,12 @@ TESTS = """
     @pytest.mark.xfail
     def test_xfailed(): ...
 
+    def test_wraps():
+        try:
+            double(1)
+        except Exception as error:
+            raise RuntimeError("job failed") from error
+
     def test_red():
         assert False
 
@@ -77,7 +83,7 @@ BUGS = {
         {"find": "def double", "replace": "def triple", "fails_with": "ImportError"},
     ),
     "stale-anchor": ("stale", {"find": "n * 22"}),
-    "stale-test": ("stale", red("test_gone")),
+    "stale-test": ("stale", red("test_doubel")),
     "stale-skip": ("stale", red("test_skipped")),
     "stale-xfail": ("stale", red("test_xfailed")),
     "invalid": ("invalid", {"replace": "n *"}),
@@ -85,6 +91,7 @@ BUGS = {
     "baseline-red-alone": ("baseline-red", red("test_needs_first")),
     "crashed": ("crashed", {"replace": "__import__('os')._exit(0)"}),
     "broken-name": ("broken", {"replace": "m * 2"}),
+    "broken-wrapped": ("broken", red("test_wraps") | {"replace": "m * 2"}),
     "broken-setup": ("broken", red("test_setup")),
     "broken-conftest": ("broken", {"file": "settings.py", "find": "1", "replace": "1 / 0"}),
     "not-loaded": ("not-loaded", {"file": "unused.py"}),
@@ -98,7 +105,10 @@ BUGS = {
 @pytest.fixture(scope="module")
 def everything(tmp_path_factory):
     files = {"test_calc.py": TESTS, "unused.py": CALC, "settings.py": "LEVEL = 1"}
-    files |= {"conftest.py": "import settings", "pytest.ini": "[pytest]\naddopts = -x --lf"}
+    files |= {
+        "conftest.py": "import settings",
+        "pytest.ini": "[pytest]\naddopts = -x --lf --sw --pdb",
+    }
     project = Project.calc(tmp_path_factory.mktemp("verdicts"), files)
     for name, (_, keys) in BUGS.items():
         project.bug(name, **keys)
@@ -126,9 +136,10 @@ def test_the_output_has_a_line_for_each_bug_and_explains_only_the_missed(everyth
         "+ return n * 3",
         "test_calc.py::test_zero stayed green.",
     ]
-    assert lines[-1].startswith("21 bugs in ")
+    assert "The nearest match is test_calc.py::test_double" in lines
+    assert lines[-1].startswith("22 bugs in ")
     assert lines[-1].endswith(
-        ": 5 caught, 1 flaky, 2 wrong-reason, 1 survived, 1 not-loaded, 3 broken, 1 crashed,"
+        ": 5 caught, 1 flaky, 2 wrong-reason, 1 survived, 1 not-loaded, 4 broken, 1 crashed,"
         " 2 baseline-red, 1 invalid, 4 stale"
     )
 
@@ -170,8 +181,8 @@ def test_check_runs_no_tests(project):
 
 def test_bugs_in_subfolders_are_never_left_out_in_silence(project):
     project.bug("b", into="mutation/slow")
-    assert project.run("mutate", "--check").out.startswith("Leaving out 1 bug in subfolders.")
-    assert project.run("mutate", "--check", "mutation/").out == "2 of 2 bugs can be put back\n"
+    assert project.mutate("--shard", "2/2").out.startswith("Leaving out 1 bug in subfolders.")
+    assert project.run("mutate", "--check").out == "2 of 2 bugs can be put back\n"
 
 
 def test_shards_share_out_every_bug_once(project):

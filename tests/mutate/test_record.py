@@ -85,6 +85,7 @@ def test_nothing_is_written_unless_a_test_goes_red(project, code, message):
         ({"test_calc.py": ""}, ["b"], "no source file differs from HEAD"),
         ({"empty.py": "x = 1"}, ["b"], "empty.py is empty"),
         ({}, ["b", "--from-commit", "nonsense"], "git log failed"),
+        ({}, ["b", "--from-commit", "HEAD"], "has no parent here"),
         ({}, ["b", "--from-mutmut", "a"], "mutmut has left no results"),
     ],
 )

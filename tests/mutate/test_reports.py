@@ -25,7 +25,7 @@ SHOWN = f"{LINE}\n\n# ![i](u)\n::warning::w\\x1b[2J\\x00\\udcff"
 
 
 def result(name, verdict, tests, text="plain"):
-    change = Change("a,b.py", Source("one\ntwo\n", "utf-8", "\n"), f"one\n{text}\n")
+    change = Change("a,b.py", Source("one\ntwo\n", "utf-8", ("\n", "\n")), f"one\n{text}\n")
     return Result(Plan(Bug(name, text, ()), (change,)), Judgement(verdict, text, text), tests, 1.5)
 
 

@@ -5,10 +5,12 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
 
+from strictmocks.mutate.processes import check_stop
 from support.projects import Project, is_running
 
 # With the bug in, the test starts a child and a daemon, says who they are, and hangs.
@@ -37,7 +39,6 @@ def project(tmp_path):
     made = Project.calc(tmp_path, {"test_calc.py": HANGS})
     (made.root / "link.py").symlink_to(made.root / "calc.py")
     made.bug("a", "link.py")
-    made.bug("b", find="absent")
     return made
 
 
@@ -71,9 +72,7 @@ def assert_nothing_left(project):
     assert list(project.temp.iterdir()) == []
 
 
-@pytest.mark.parametrize(
-    ("number", "words"), [(signal.SIGINT, []), (signal.SIGTERM, ["--fresh", "--jobs", "2"])]
-)
+@pytest.mark.parametrize(("number", "words"), [(signal.SIGINT, []), (signal.SIGTERM, ["--fresh"])])
 def test_a_signal_while_the_bug_is_in(project, number, words):
     before = project.snapshot()
     with harness(project, *words) as process:
@@ -96,6 +95,20 @@ def test_a_signal_while_starting(project, moment):
         assert process.wait(30) == 143
     assert project.snapshot() == before
     assert list(project.temp.iterdir()) == []
+
+
+def test_a_signal_that_does_not_wake_the_main_thread(project, monkeypatch):
+    def try_bug(*_):
+        time.sleep(0.1)
+        signal.pthread_kill(threading.get_ident(), signal.SIGTERM)
+        for _ in range(500):
+            time.sleep(0.01)
+            check_stop()
+        unheard.append(True)
+
+    unheard = []
+    monkeypatch.setattr("strictmocks.mutate.trials.Bench.try_bug", try_bug)
+    assert (project.mutate("a").code, unheard) == (143, [])
 
 
 def test_sigkill_while_the_bug_is_in(project):

@@ -9,13 +9,14 @@ from strictmocks.contract.errors import UsageError
 from strictmocks.mutate.bugs import FOLDER, find_project, load_bugs, set_aside
 from strictmocks.mutate.commands.options import add_run_arguments, positive
 from strictmocks.mutate.edits import Plan, plan_bug
+from strictmocks.mutate.jobs import try_bugs
 from strictmocks.mutate.processes import stoppable
 from strictmocks.mutate.reports import github
 from strictmocks.mutate.reports.data import as_json, as_junit
 from strictmocks.mutate.reports.page import as_html
 from strictmocks.mutate.reports.summary import Summary, plural
 from strictmocks.mutate.reports.terminal import Terminal
-from strictmocks.mutate.trials import Options, Result, open_bench, try_bugs
+from strictmocks.mutate.trials import Options, Result, open_bench
 
 REPORTS = {"json": as_json, "junit": as_junit, "html": as_html}
 
@@ -81,17 +82,19 @@ def _refuse_conflicts(args: argparse.Namespace) -> None:
             raise UsageError(f"--check runs no tests, so it cannot be used with --{name}")
 
 
-def _plans(args: argparse.Namespace, project: Path) -> list[Plan]:
-    if not args.bugs and (aside := set_aside(project)):
+def _plans(names: list[str], project: Path) -> list[Plan]:
+    if not names and (aside := set_aside(project)):
         Terminal().say(
             f"Leaving out {plural(len(aside), 'bug')} in subfolders."
             f" To take those in too, name the whole folder: {FOLDER}/"
         )
-    return [plan_bug(project, bug) for bug in load_bugs(project, args.bugs)]
+    return [plan_bug(project, bug) for bug in load_bugs(project, names)]
 
 
 def _check(args: argparse.Namespace, project: Path) -> Summary:
-    plans, terminal = _plans(args, project), Terminal()
+    """Checking needs no environment, so by default it takes in the subfolders too."""
+    everything = [str(project / FOLDER)] if set_aside(project) else []
+    plans, terminal = _plans(args.bugs or everything, project), Terminal()
     unfit = [Result(plan, plan.problem) for plan in plans if plan.problem]
     for result in unfit:
         terminal.explain(result)
@@ -107,7 +110,7 @@ def _mutate(args: argparse.Namespace, options: Options) -> Summary:
 
         plans = generate_plans(args.auto, options)
     else:
-        plans = _plans(args, options.project)
+        plans = _plans(args.bugs, options.project)
     plans, baseline, unproven = plans[part - 1 :: parts], None, None
     if args.unproven:
         with open_bench(options) as bench:

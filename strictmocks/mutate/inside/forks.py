@@ -31,7 +31,8 @@ def preload(modules: dict[str, bool]) -> dict[str, Any]:
     plain = type(os.environ)
     os.environ.__class__ = WatchedEnvironment
     with warnings.catch_warnings(action="ignore"):
-        pytest.register_assert_rewrite(*(modules.keys() - sys.modules.keys()) & rewritten(modules))
+        rewritten = {name for name, is_rewritten in modules.items() if is_rewritten}
+        pytest.register_assert_rewrite(*rewritten - sys.modules.keys())
         for name in modules:
             # One that cannot be imported this early is imported by each run, as usual.
             with suppress(Exception, SystemExit):
@@ -39,23 +40,16 @@ def preload(modules: dict[str, bool]) -> dict[str, Any]:
         # Each failure's traceback would otherwise fill inspect's table of every module's real path.
         inspect.getmodule(compile("", "nowhere.py", "exec"))
     os.environ.__class__ = plain
-    specs = (vars(module).get("__file__") for module in modules_loaded())
+    loaded = [module for module in list(sys.modules.values()) if type(module) is type(sys)]
+    files = (vars(module).get("__file__") for module in loaded)
     return {
-        "files": [file for file in specs if isinstance(file, str)],
+        "files": [file for file in files if isinstance(file, str)],
         "variables": sorted(variables_read),
         "threads": threading.active_count(),
     }
 
 
-def rewritten(modules: dict[str, bool]) -> set[str]:
-    return {name for name, is_rewritten in modules.items() if is_rewritten}
-
-
-def modules_loaded() -> list[Any]:
-    return [module for module in list(sys.modules.values()) if type(module) is type(sys)]
-
-
-def serve(orders_fd: int, answers_fd: int) -> None:
+def serve(orders_fd: int, answers_fd: int, preloaded: set[str]) -> None:
     """Returns only in a forked child, which goes on to be an ordinary pytest run."""
     with open(orders_fd, "rb") as orders, open(answers_fd, "wb", buffering=0) as answers:
 
@@ -65,6 +59,7 @@ def serve(orders_fd: int, answers_fd: int) -> None:
         for line in orders:
             if (modules := json.loads(line)) is not None:
                 answer(preload(modules))
+                preloaded.update(sys.modules)
                 continue
             flush()
             with warnings.catch_warnings(action="ignore"):
@@ -95,15 +90,11 @@ def main() -> None:
     gc.disable()  # the server only imports, which makes much to scan and little to free
     import pytest
 
-    orders, answers = int(sys.argv.pop(1)), int(sys.argv.pop(1))
+    orders, answers, stage, *words = sys.argv[1:]
+    sys.argv[1:] = words
     probe = importlib.import_module("_strictmocks_probe")
-
-    def pause() -> None:
-        serve(orders, answers)
-        probe.request["preloaded"] = set(sys.modules)
-
-    vars(probe)["pause"] = pause
-    code[0] = pytest.main(sys.argv[1:])
+    probe.pauses[stage] = lambda: serve(int(orders), int(answers), probe.preloaded)
+    code[0] = pytest.main(words, [importlib.import_module("_strictmocks_shortcuts")])
 
 
 if __name__ == "__main__":

@@ -3,7 +3,6 @@
 PYTEST_DONT_REWRITE
 """
 
-import gc
 import json
 import os
 import re
@@ -21,8 +20,10 @@ MAX_TEXT = 20_000
 CURRENT_TEST = "STRICTMOCKS_TEST"
 ID = pytest.StashKey[str]()
 
-#: The fork server waits here, where plugins are loaded and no conftest.py is yet.
-pause: Callable[[], None] | None = None
+#: The fork server waits in one of these: before any conftest.py is loaded, or before collection.
+pauses: dict[str, Callable[[], None]] = {}
+#: The modules that the fork server has imported.
+preloaded: set[str] = set()
 request: dict[str, Any] = {}
 # Bound early, because tests replace such things.
 write, dumps = os.write, json.dumps
@@ -53,7 +54,8 @@ def describe(error: BaseException | None, seen: set[int]) -> str:
 def is_breakage(error: BaseException | None) -> bool:
     if isinstance(error, BaseExceptionGroup):
         return all(map(is_breakage, error.exceptions))
-    return isinstance(error, ImportError | NameError)
+    cause = getattr(error, "__cause__", None)  # code often wraps whatever it catches
+    return isinstance(error, ImportError | NameError) or isinstance(cause, ImportError | NameError)
 
 
 def steadying_options(config: pytest.Config) -> list[str]:
@@ -62,25 +64,28 @@ def steadying_options(config: pytest.Config) -> list[str]:
         "xdist": "-n0",
         "pytest_cov": "--no-cov",
         "randomly": "--randomly-seed=0",
-        "cacheprovider": "--cache-clear",
         "tmpdir": f"--basetemp={HERE.parent / 't'}",
     }
     present = [
         option for name, option in for_plugin.items() if config.pluginmanager.has_plugin(name)
     ]
     output = ["--tb=short", "--color=no", "--no-header", "--no-summary"]
-    return [*present, *output, "--maxfail=0", "--continue-on-collection-errors"]
+    return [*present, *output, "--continue-on-collection-errors"]
+
+
+def read_request() -> None:
+    request.update(json.loads((HERE / "request").read_bytes()))
+    request["log"] = os.open(HERE / "events", os.O_WRONLY | os.O_APPEND)
+    environment.update(os.environ)
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(
     early_config: pytest.Config, args: list[str]
 ) -> Generator[None, None, None]:
-    if pause:
+    if pause := pauses.get("early"):
         pause()
-    request.update(json.loads((HERE / "request").read_bytes()))
-    request["log"] = os.open(HERE / "events", os.O_WRONLY | os.O_APPEND)
-    environment.update(os.environ)
+    read_request()
     after_addopts = len(args) - len(early_config.invocation_params.args)
     args[after_addopts:after_addopts] = steadying_options(early_config)
     if request["files"]:
@@ -96,8 +101,19 @@ def pytest_load_initial_conftests(
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
+    # A run that stops at its first failure has no complete report.
+    vars(config.option).update(maxfail=0, stepwise=False, stepwise_skip=False, usepdb=False)
     if request["files"]:
         config.args = request["files"]
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_collection(session: pytest.Session) -> Generator[None, object, object]:
+    if pause := pauses.get("late"):
+        pause()
+        read_request()
+        session.config.args = request["files"]
+    return (yield)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -125,10 +141,8 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
             ends = (match.start() for match in re.finditer(r"/|::|\[|$", test))
             return any(test[:end] in listed for end in ends)
 
+        log("found", ids=[item.stash.get(ID, item.nodeid) for item in items])
         items[:] = [item for item in items if is_listed(item.stash.get(ID, ""))]
-    if request["collect_only"]:
-        items.clear()
-        gc.freeze()  # spares pytest's last collection a scan of every library
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:
@@ -196,7 +210,7 @@ def note_variables() -> None:
 def outside_modules() -> dict[str, bool]:
     """The imported modules that no bug can edit, and whether pytest rewrote their asserts."""
     scratch, found = str(HERE.parent), {}
-    for name in [name for name in sys.modules if name not in request.get("preloaded", ())]:
+    for name in [name for name in sys.modules if name not in preloaded]:
         try:  # not getattr, which would wake a lazy module
             spec = object.__getattribute__(sys.modules[name], "__spec__")
         except (AttributeError, KeyError):

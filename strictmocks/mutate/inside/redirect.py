@@ -35,11 +35,19 @@ def note(kind: str, text: str) -> None:
         file.write(os.fsencode(text) + b"\0")
 
 
-def note_twin(name: str, origin: str) -> None:
+def as_installed(origin: str) -> str:
+    """A file's path from the site-packages that holds it, if one does."""
+    for folder in ("site-packages", "dist-packages"):
+        _, found, tail = origin.rpartition(os.sep + folder + os.sep)
+        if found:
+            return tail
+    return ""
+
+
+def note_twin(name: str, origin: str, tail: str) -> None:
     """Note a module that comes from an installed copy of an edited file."""
-    _, installed, tail = origin.rpartition("-packages" + os.sep)
     for file in EDITED:
-        if installed and file.endswith(os.sep + tail):
+        if file.endswith(os.sep + tail):
             above = file[: -len(tail)]
             if "." in name or not os.path.exists(above + "__init__.py"):
                 note("twins", origin)
@@ -67,8 +75,9 @@ class Redirect:
             if folders and (there := [moved(folder) for folder in folders]) != list(folders):
                 spec.submodule_search_locations = there
             return spec
-        note_twin(name, spec.origin)
-        if "-packages" + os.sep in spec.origin or (origin := moved(spec.origin)) == spec.origin:
+        if tail := as_installed(spec.origin):
+            note_twin(name, spec.origin, tail)
+        if tail or (origin := moved(spec.origin)) == spec.origin:
             return spec
         folders = folders and [moved(folder) for folder in folders]
         return spec_from_file_location(name, origin, submodule_search_locations=folders)

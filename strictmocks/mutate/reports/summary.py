@@ -12,7 +12,7 @@ ADVICE = {
     Verdict.STALE: "The bug no longer fits the project. Update its file, or record it again.",
     Verdict.INVALID: "Fix `replace`, so that the edit is a bug that could ship.",
     Verdict.BASELINE_RED: (
-        "A test that is already red proves nothing. Make it pass, alone too."
+        "A test that is already red proves nothing. Make it pass alone, and twice running."
         " If it needs an ignored file, name that with --also-copy."
     ),
     Verdict.TIMEOUT: "A hang is not a red test. Make the test fail instead, or raise --timeout.",
