@@ -62,7 +62,7 @@ def summary(outcome: Outcome) -> Iterator[str]:
 
 def _message(finding: Finding) -> str:
     breach, place, call = finding
-    head = breach.message if breach.message.endswith("?") else f"{breach.message}."
+    head = breach.message + {"?": "", ":": " -"}.get(breach.message[-1], ".")
     is_elsewhere = (call.module, call.line) != (place.module, place.line)
     use = f" The call is at {_shown(call.module.path)}:{call.line}." if is_elsewhere else ""
     return f"{head} {breach.detail}{use} Fix: {breach.fix}"

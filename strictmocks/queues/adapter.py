@@ -76,6 +76,8 @@ class Attempt(NamedTuple):
 class Runner(ABC):
     """The library's real worker, made to take one job at a time."""
 
+    address: Address
+
     async def start(self) -> None:  # noqa: B027 - optional
         pass
 
@@ -120,6 +122,10 @@ class Library(ABC):
 
     @abstractmethod
     def runner(self, queue: Any, processor: Any, opts: Mapping[str, Any]) -> Runner: ...
+
+    @abstractmethod
+    def has_work(self, address: Address) -> bool:
+        """Whether a job is running, or ready to."""
 
     @abstractmethod
     def diversions(self) -> list[Diversion]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from strictmocks.queues.adapter import Address, JobRecord, Library
 from strictmocks.queues.journal import Fault, Journal
-from strictmocks.queues.matching import ANYTHING, Pattern, explain_count
+from strictmocks.queues.matching import ANYTHING, Pattern, explain_count, explain_elsewhere
 
 __tracebackhide__ = True
 
@@ -30,8 +30,10 @@ class QueueHandle:
         """
         pattern, found = self._find(name, data, opts)
         if len(found) != times if times is not None else not found:
-            wanted = "a" if times is None else f"exactly {times}"
-            raise AssertionError(explain_count(pattern, wanted, self.enqueued, self.dropped))
+            wanted = "at least 1" if times is None else f"exactly {times}"
+            others = (job for job in self._journal().stored if not self._covers(job.address))
+            text = explain_count(pattern, wanted, self.enqueued, self.dropped)
+            raise AssertionError("\n".join([text, *explain_elsewhere(pattern, others)]))
         return found[0] if found else None  # type: ignore[return-value]  # only for times=0
 
     def assert_not_enqueued(self, name: Any = ANYTHING, data: Any = ANYTHING, **opts: Any) -> None:

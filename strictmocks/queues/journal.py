@@ -1,6 +1,8 @@
 """What became of every add on one backend, and the faults that wait for the next ones."""
 
-from collections.abc import Callable
+import textwrap
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, Literal, NamedTuple
 
 from strictmocks.contract import scopes
@@ -48,7 +50,9 @@ class Journal:
         self.known: dict[Address, dict[str, Any]] = {}  # the queues met, and their settings
         self.used: set[Address] = set()  # those of them that were added to
         self.faults: list[Fault] = []
-        self._listed_in: scopes.Scope | None = None
+        self.workers: list[Address] = []  # one entry for each of the application's that runs
+        self._remarks: dict[str, list[Callable[[], str]]] = {}
+        self._remarks_for: scopes.Scope | None = None
 
     def reset(self) -> None:
         if not self.backend.closed:
@@ -88,11 +92,26 @@ class Journal:
 
     def drop(self, job: JobRecord, reason: str) -> None:
         job.reason = reason
-        test = scopes.running_test()
-        if test and test is not self._listed_in:
-            self._listed_in, first = test, len(self.dropped)
-            test.remarks.append(lambda: _list_dropped(self.dropped[first:]))
         self.dropped.append(job)
+        self.remark("Adds dropped as duplicates", lambda: f"{job!r} at {job.site}: {job.reason}")
+
+    def remark(self, heading: str, entry: Callable[[], str]) -> None:
+        """For the report of the running test, should it fail."""
+        if (test := scopes.running_test()) is not self._remarks_for:
+            self._remarks_for, self._remarks = test, {}
+        if test and heading not in self._remarks:
+            entries = self._remarks[heading] = []
+            test.remarks.append(lambda: _listing(heading, entries))
+        self._remarks.get(heading, []).append(entry)
+
+    @contextmanager
+    def working(self, *addresses: Address) -> Iterator[None]:
+        self.workers += addresses
+        try:
+            yield
+        finally:
+            for address in addresses:
+                self.workers.remove(address)
 
     def drop_duplicate(self, job: JobRecord, holder: Holder) -> None:
         """The `retained-id` rule: a finished job that swallows new work is no dedupe."""
@@ -123,6 +142,6 @@ def current_journal() -> Journal:
     return current_backend().companion(Journal)
 
 
-def _list_dropped(jobs: list[JobRecord]) -> str:
-    lines = [f"  {job!r} at {job.site}: {job.reason}" for job in jobs[:_MOST_LISTED]]
-    return "\n".join([f"Adds dropped as duplicates ({len(jobs)}):", *lines]) if jobs else ""
+def _listing(heading: str, entries: list[Callable[[], str]]) -> str:
+    lines = [textwrap.indent(entry(), "  ") for entry in entries[:_MOST_LISTED]]
+    return "\n".join([f"{heading} ({len(entries)}):", *lines])

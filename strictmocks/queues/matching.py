@@ -1,6 +1,6 @@
 """Partial matches against recorded jobs, and failures that show the near misses."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from strictmocks.contract.errors import UsageError
@@ -65,6 +65,13 @@ def explain_count(
         misses = ["\n    ".join([repr(job), *differences]) for differences, job in ranked]
         lines += _section("Nearest", misses) or ["Nothing was enqueued."]
     return "\n".join(lines)
+
+
+def explain_elsewhere(pattern: Pattern, others: Iterable[JobRecord]) -> list[str]:
+    found = [job for job in others if pattern.matches(job)]
+    places = [":".join(filter(None, (job.address.prefix, job.address.name))) for job in found]
+    entries = [f"{job!r} in {place!r}" for job, place in zip(found, places, strict=True)]
+    return _section("Matching, but in another queue", entries)
 
 
 def _distance(miss: tuple[list[str], JobRecord]) -> tuple[bool, int]:

@@ -44,6 +44,9 @@ class Registry:
             dict(backend.outer.companion(Registry)._calls) if backend.outer else {}
         )
 
+    def clear(self) -> None:
+        self._calls.clear()
+
     def calls(self, library: Library, name: str | None = None) -> Calls:
         if (library, name) not in self._calls:
             everyone = None if name is None else self.calls(library)

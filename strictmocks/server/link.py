@@ -9,7 +9,9 @@ import types
 from collections.abc import Callable, Generator, Iterable
 from typing import Any
 
-from strictmocks.server.backend import Session
+import redis
+
+from strictmocks.server.backend import BackendClosed, Session
 
 # By a script's SHA-1: a check on its ARGV, for calls that no class of ours lies in the way of.
 script_checks: dict[bytes, Callable[[list[bytes]], None]] = {}
@@ -29,7 +31,12 @@ class Link:
         command = name.split() + rest  # redis-py names some commands in two words
         if name == b"EVALSHA" and (check := script_checks.get(rest[0])):
             check(rest[2 + int(rest[1]) :])
-        self.session.send(command)
+        try:
+            self.session.send(command)
+        except BackendClosed as error:
+            if name == b"UNWATCH":  # a pipeline is letting go, and survives only this error
+                raise redis.ConnectionError(error) from None
+            raise
 
     def _take(self, disable_decoding: bool) -> Any:
         reply = self.session.take()

@@ -12,7 +12,7 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator
 from typing import Any
 
 from strictmocks.server import patches
-from strictmocks.server.backend import Backend
+from strictmocks.server.backend import Backend, BackendClosed
 from strictmocks.server.current import tethered_to
 
 Task = asyncio.Future[Any]
@@ -73,6 +73,8 @@ async def run_tethered(
     try:
         with tethered(backend):
             await run()
+    except BackendClosed:  # met by its own clean-up, while it was being cancelled
+        raise asyncio.CancelledError from None
     finally:
         tasks.discard(task)
         tasks.update(leftovers())

@@ -15,7 +15,7 @@ from strictmocks.queues.bullmq.id_rules import check_job_id
 PYTHON = '# café\nname = "é"; await queue.add("a", {}, {"jobId": f"a:{uid}"})\n'
 SCRIPT = "// café\nname = 'é'; await queue.add('a', {}, { jobId: `a:${uid}` });\n"
 MESSAGE = (
-    "Custom Id cannot contain :. The job id is 'a:{uid}'. Node's BullMQ refuses this; the Python"
+    "Custom Id cannot contain : - The job id is 'a:{uid}'. Node's BullMQ refuses this; the Python"
     " client does not check it. Fix: join its parts with hyphens."
     ' In Python, job_id("label", value) does.'
 )

@@ -59,7 +59,7 @@ async def test_a_failed_match_shows_the_near_misses(lib, queue):
     with pytest.raises(AssertionError) as failure:
         queue.assert_enqueued("task", {"n": 2, "user": 9})
     lines = str(failure.value).splitlines()
-    assert lines[0] == "Expected a 'task' job with data {'n': 2, 'user': 9}, and found 0."
+    assert lines[0] == "Expected at least 1 'task' job with data {'n': 2, 'user': 9}, and found 0."
     assert lines[3] == "    data['user'] is 1, not 9"
     assert lines[5] == "    data['n'] is 1, not 2"
 
@@ -366,3 +366,18 @@ async def test_a_method_that_was_bound_before_the_broker_is_covered(lib):
             early = own
         await call(lib.add(early, n=1))
         broker.queue("mail").assert_enqueued("task", {"n": 1}, times=1)
+
+
+async def test_a_shared_broker_can_be_reset(lib, strict_broker):
+    own, mail = lib.plain("mail"), strict_broker.queue("mail")
+    for n in (1, 2):
+        strict_broker.reset()
+        await call(lib.add(own, id="same", n=n))
+        getattr(mail, lib.method).assert_called_once()
+        mail.assert_enqueued(times=1)
+
+
+async def test_a_failed_match_points_to_another_queue(lib, strict_broker):
+    await call(lib.add(lib.plain("mail")))
+    with pytest.raises(AssertionError, match=r"in another queue:\n  <.*> in '(bull:)?mail'"):
+        strict_broker.queue("push").assert_enqueued("task")

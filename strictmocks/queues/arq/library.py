@@ -1,6 +1,7 @@
 """StrictArqRedis, and the adapter that describes arq to the shared code."""
 
 import inspect
+import time
 from collections.abc import Callable, Mapping
 from typing import Any
 from unittest.mock import AsyncMock, NonCallableMock
@@ -16,6 +17,7 @@ from strictmocks.queues.journal import current_journal
 from strictmocks.queues.originals import original
 from strictmocks.queues.strict import AsyncStrict
 from strictmocks.server import clients, redirect, transport
+from strictmocks.server.current import current_backend
 from strictmocks.server.patches import Diversion
 
 __tracebackhide__ = True
@@ -59,6 +61,10 @@ class Arq(Library):
 
     def is_named(self, job: JobRecord, name: Any) -> bool:
         return bool((name.__qualname__ if inspect.isroutine(name) else name) == job.name)
+
+    def has_work(self, address: Address) -> bool:
+        now = str(round(time.time() * 1000))
+        return bool(current_backend().call(address.db, "ZCOUNT", address.name, "-inf", now))
 
     def diversions(self) -> list[Diversion]:
         return [

@@ -36,13 +36,13 @@ class ArqRunner(Runner):
             "redis_pool": pool,
             "handle_signals": False,
         }
-        self._address = home._replace(name=self._opts["queue_name"])
+        self.address = home._replace(name=self._opts["queue_name"])
         self._worker: Any = None
         self._outcome: tuple[object, BaseException | None] | None = None
 
     async def start(self) -> None:
         self._worker = worker = internals.Worker(**self._opts)
-        worker.functions = supervised(worker.functions, self._address, self._note)
+        worker.functions = supervised(worker.functions, self.address, self._note)
         worker.ctx["redis"] = self._pool
         if worker.on_startup:
             await worker.on_startup(worker.ctx)
@@ -66,14 +66,14 @@ class ArqRunner(Runner):
             return result
 
         if record := current_journal().latest(job_id):
-            self._address = record.address
+            self.address = record.address
         if (job := self._definition(job_id)) is None or self._ask("ZSCORE", job_id) is None:
             raise UsageError(f"cannot finish the job {job_id!r}, which is not in the queue")
         function = internals.func(outcome, name=job.function)
         self._opts |= {
             "functions": [function],
             "retry_jobs": False,
-            "queue_name": self._address.name,
+            "queue_name": self.address.name,
         }
         await self.start()
         self._ask("ZADD", "1", job_id)  # due since long ago
@@ -95,26 +95,26 @@ class ArqRunner(Runner):
         await worker.tasks.pop(job_id)
         value, error = self._outcome or (None, None)
         if worker.jobs_complete > completed:
-            return Attempt(_result(job, job_id, self._address, value, success=True), "completed")
+            return Attempt(_result(job, job_id, self.address, value, success=True), "completed")
         if worker.jobs_failed == failed:  # the function raised Retry, which is no error
-            return Attempt(_result(job, job_id, self._address, error, success=False), "retried")
+            return Attempt(_result(job, job_id, self.address, error, success=False), "retried")
         if not isinstance(error, Exception):  # the worker's own: unknown, expired, or timed out
             kept = await internals.Job(
                 job_id, self._pool, _deserializer=worker.job_deserializer
             ).result_info()
             error = kept.result if kept else RuntimeError(f"arq could not run the job {job_id!r}")
-        return Attempt(_result(job, job_id, self._address, error, success=False), "failed", error)
+        return Attempt(_result(job, job_id, self.address, error, success=False), "failed", error)
 
     def _note(self, value: object, error: BaseException | None) -> None:
         self._outcome = value, error
 
     def _definition(self, job_id: str) -> Any:
-        stored = current_backend().call(self._address.db, "GET", internals.job_key_prefix + job_id)
+        stored = current_backend().call(self.address.db, "GET", internals.job_key_prefix + job_id)
         deserializer = self._opts["job_deserializer"]
         return stored and internals.deserialize_job(stored, deserializer=deserializer)
 
     def _ask(self, command: str, *args: str) -> Any:
-        return current_backend().call(self._address.db, command, self._address.name, *args)
+        return current_backend().call(self.address.db, command, self.address.name, *args)
 
 
 def _result(job: Any, job_id: str, address: Address, value: object, *, success: bool) -> Any:
@@ -184,7 +184,8 @@ def main(real: Callable[..., Any], worker: Any) -> Coroutine[Any, Any, None]:
         functions = worker.functions
         worker.functions = supervised(functions, address)
         try:
-            await real(worker)
+            with current_journal().working(address):
+                await real(worker)
         finally:
             worker.functions = functions
 

@@ -69,6 +69,9 @@ class BullMQ(Library):
     def runner(self, queue: Any, processor: Any, opts: Mapping[str, Any]) -> Runner:
         return workers.BullRunner(queue, processor, opts)
 
+    def has_work(self, address: Address) -> bool:
+        return workers.has_work(address)
+
     def diversions(self) -> list[Diversion]:
         events = internals.QueueEvents
         return [
@@ -77,11 +80,11 @@ class BullMQ(Library):
             Diversion(internals.Scripts, "addJob", self._add_unspied),
             Diversion(Worker, "__init__", constructors.build_worker),
             Diversion(Worker, "run", workers.run),
-            Diversion(Worker, "processJob", workers.supervise_job),
+            Diversion(Worker, "processJob", workers.process_job),
             Diversion(Worker, "close", workers.close),
             Diversion(FlowProducer, "__init__", constructors.build_flow_producer),
             *(libraries.spy_before(FlowProducer, method) for method in self._flow_methods),
-            *([Diversion(events, "run", workers.run)] if events else []),
+            *([Diversion(events, "run", workers.run_events)] if events else []),
         ]
 
     async def _add_unspied(self, real: Any, scripts: Any, job: Any, pipe: Any = None) -> Any:

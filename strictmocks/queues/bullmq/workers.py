@@ -8,9 +8,9 @@ from typing import Any
 
 from strictmocks.contract.enforce import refuse
 from strictmocks.contract.errors import UsageError
-from strictmocks.queues.adapter import Attempt, Runner
+from strictmocks.queues.adapter import Address, Attempt, Runner
 from strictmocks.queues.bullmq import internals, job_rules, keys
-from strictmocks.queues.journal import current_journal
+from strictmocks.queues.journal import Journal, current_journal
 from strictmocks.server import clients
 from strictmocks.server.backend import Backend
 from strictmocks.server.current import current_backend
@@ -25,7 +25,7 @@ _DELAY_SCALE = 0x1000  # a delayed job's score is its time in milliseconds, then
 class BullRunner(Runner):
     def __init__(self, queue: Any, processor: Any, opts: Mapping[str, Any]) -> None:
         refuse(job_rules.check_worker("any", opts))
-        self._address = address = keys.address_of(queue)
+        self.address = address = keys.address_of(queue)
         client = clients.async_client(address.db, decode=True)
         own = {"connection": client, "prefix": address.prefix, "autorun": False}
         self._worker = worker = object.__new__(internals.Worker)
@@ -53,9 +53,8 @@ class BullRunner(Runner):
         return await self._process(await self._activate(job_id))
 
     def next_due(self) -> float | None:
-        address = self._address
-        is_queued = keys.ask(address, "LLEN", "wait") or keys.ask(address, "ZCARD", "prioritized")
-        if is_queued and self._worker.limitUntil:
+        address = self.address
+        if _is_queued(address) and self._worker.limitUntil:
             return float(self._worker.limitUntil + 1) / 1000
         if first := keys.ask(address, "ZRANGE", "delayed", "0", "0", "WITHSCORES"):
             return max((float(first[1]) // _DELAY_SCALE + 1) / 1000 - time.time(), 0.001)
@@ -74,7 +73,7 @@ class BullRunner(Runner):
 
     async def _activate(self, job_id: str) -> Any:
         """Bring one job to the front, and have the worker fetch it."""
-        address = self._address
+        address = self.address
         job = await internals.Job.fromId(self._worker, job_id)
         state = await job.getState() if job else "not in the queue"
         if state not in ("waiting", "delayed", "prioritized"):
@@ -110,10 +109,26 @@ async def supervise_job(real: Callable[..., Any], worker: Any, job: Any, token: 
 
 
 def run(real: Callable[..., Any], worker: Any) -> Coroutine[Any, Any, None]:
-    """`run`, of a Worker or of QueueEvents."""
+    async def start() -> None:
+        with backend.companion(Journal).working(keys.address_of(worker)):
+            await real(worker)
+
     backend = current_backend()
     backend.companion(_wake_on_advance)
-    return run_tethered(backend, lambda: real(worker), lambda: internals.tasks_of(worker))
+    return run_tethered(backend, start, lambda: internals.tasks_of(worker))
+
+
+def run_events(real: Callable[..., Any], events: Any) -> Coroutine[Any, Any, None]:
+    return run_tethered(current_backend(), lambda: real(events), list)
+
+
+async def process_job(real: Callable[..., Any], worker: Any, job: Any, token: str) -> None:
+    """For the application's own worker, which keeps its processor's errors to itself."""
+    journal, known = current_journal(), job.stacktrace[-1:]
+    await supervise_job(real, worker, job, token)
+    if (latest := job.stacktrace[-1:]) and not (known and known[0] is latest[0]):
+        entry = f"{job.name!r} id={job.id!r} in {worker.name!r}:\n{latest[0].rstrip()}"
+        journal.remark("Errors in the application's workers", lambda: entry)
 
 
 async def close(real: Callable[..., Any], worker: Any, /, *args: Any, **kwargs: Any) -> None:
@@ -125,6 +140,18 @@ async def close(real: Callable[..., Any], worker: Any, /, *args: Any, **kwargs: 
     await real(worker, *args, **kwargs)
     for _ in range(_TURNS_TO_WIND_DOWN):  # or the Broker would take it for one left running
         await asyncio.sleep(0)
+
+
+def has_work(address: Address) -> bool:
+    if keys.ask(address, "LLEN", "active"):
+        return True
+    due = keys.ask(address, "ZCOUNT", "delayed", "0", str(time.time() * 1000 * _DELAY_SCALE))
+    is_held = keys.ask(address, "HEXISTS", "meta", "paused")
+    return bool(due or _is_queued(address)) and not is_held
+
+
+def _is_queued(address: Address) -> bool:
+    return bool(keys.ask(address, "LLEN", "wait") or keys.ask(address, "ZCARD", "prioritized"))
 
 
 def _wake_on_advance(backend: Backend) -> None:

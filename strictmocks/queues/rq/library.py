@@ -63,6 +63,11 @@ class RQ(Library):
             return job.name in (internals.resolve_function_reference(name)[1], name.__name__)
         return bool(name == job.name) or job.name.endswith(f".{name}")
 
+    def has_work(self, address: Address) -> bool:
+        queue = self.open(address)
+        keys = queue.key, queue.intermediate_queue_key, queue.started_job_registry.key
+        return bool(queue.connection.exists(*keys))
+
     def diversions(self) -> list[Diversion]:
         return [
             Diversion(Queue, "__init__", _build_queue),

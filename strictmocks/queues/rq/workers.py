@@ -9,6 +9,7 @@ from strictmocks.contract.errors import UsageError
 from strictmocks.queues.adapter import Address, Attempt, Runner
 from strictmocks.queues.journal import current_journal
 from strictmocks.queues.rq import internals
+from strictmocks.queues.rq.batches import address_of
 from strictmocks.server import redirect
 from strictmocks.server.current import current_backend
 from strictmocks.server.tether import tethered
@@ -18,7 +19,7 @@ __tracebackhide__ = True
 
 class RQRunner(Runner):
     def __init__(self, queue: Any, address: Address, opts: Mapping[str, Any]) -> None:
-        self._queue, self._address = queue, address
+        self._queue, self.address = queue, address
         own = {"serializer": queue.serializer, "job_class": queue.job_class, **opts}
         own["exception_handlers"] = [self._note_error, *opts.get("exception_handlers", ())]
         self._worker = internals.SteppedWorker(
@@ -57,12 +58,12 @@ class RQRunner(Runner):
 
     def _first_scheduled(self) -> float | None:
         key = self._queue.scheduled_job_registry.key
-        first = current_backend().call(self._address.db, "ZRANGE", key, "0", "0", "WITHSCORES")
+        first = current_backend().call(self.address.db, "ZRANGE", key, "0", "0", "WITHSCORES")
         return float(first[1]) if first else None
 
     def _run(self, job: Any) -> Attempt:
         self._error, self._worker.has_completed = None, False
-        self._worker.is_stalled = current_journal().take_fault("job", self._address) is not None
+        self._worker.is_stalled = current_journal().take_fault("job", self.address) is not None
         self._worker.execute_job(job, self._queue)
         if self._worker.is_stalled:  # RQ retries an abandoned job only if it has retries left
             self._queue.started_job_registry.cleanup(math.inf)
@@ -77,7 +78,7 @@ class RQRunner(Runner):
 
 
 def work(real: Callable[..., Any], worker: Any, /, *args: Any, **kwargs: Any) -> Any:
-    with tethered(current_backend()):
+    with tethered(current_backend()), current_journal().working(*map(address_of, worker.queues)):
         return real(worker, *args, **kwargs)
 
 

@@ -122,7 +122,8 @@ async def test_the_applications_own_pool_and_worker():
                 [double], redis_settings=settings, handle_signals=False, poll_delay=0.001
             )
             running = asyncio.create_task(worker.async_run())
-            assert await job.result(timeout=2, poll_delay=0.001) == 42
+            await broker.idle()
+            assert await job.result(timeout=0, poll_delay=0.001) == 42
             broker.queue("arq:queue").assert_enqueued(double, times=1)
             with expect("unknown-option"):
                 bad = await pool.enqueue_job("double", 1, defer_by=5)

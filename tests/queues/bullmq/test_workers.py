@@ -16,6 +16,7 @@ import time_machine
 from bullmq import FlowProducer, Queue, Worker
 
 from strictmocks import Broker, StrictQueue, assert_retryable, expect
+from strictmocks.contract.scopes import TestScope
 from support.listener import Listener
 
 OPTS = {"connection": "redis://redis.invalid"}
@@ -348,3 +349,49 @@ async def test_a_flow_is_retryable(strict_broker):
 async def test_patch_inside_a_broker_still_gives_an_async_mock(strict_broker):
     with patch("bullmq.Queue.add") as add:
         assert isinstance(add, AsyncMock)
+
+
+async def test_idle_waits_for_what_is_ready_and_no_more(strict_broker):
+    async def slow(job, token):
+        await asyncio.sleep(0.01)
+
+    worker, _ = start(slow)
+    queue = Queue("q", OPTS)
+    for opts in ({}, {"priority": 1}, {"delay": 60_000}):
+        await queue.add("job", {}, opts)
+    await strict_broker.idle()
+    assert await queue.getCompletedCount() == 2
+    with pytest.raises(ValueError, match="own worker is taking the jobs of 'q'"):
+        await strict_broker.queue("q").work(echo)
+    await queue.pause()
+    strict_broker.advance(61)
+    await strict_broker.idle()
+    await queue.resume()
+    await strict_broker.idle()
+    assert await queue.getCompletedCount() == 3
+    await worker.close()
+
+
+async def test_idle_says_why_it_gave_up(strict_broker):
+    with pytest.raises(ValueError, match="no worker of the application is running"):
+        await strict_broker.idle(0.01)
+    worker, _ = start(lambda job, token: asyncio.Event().wait())
+    await Queue("q", OPTS).add("job", {})
+    with pytest.raises(AssertionError, match=r"After 0.01 s, there were still jobs in \['q'\]"):
+        await strict_broker.idle(0.01)
+    await worker.close(force=True)
+
+
+async def test_a_failing_test_shows_its_workers_errors():
+    async def processor(job, token):
+        return {"known": 1}[job.data]
+
+    with pytest.raises(AssertionError) as failure, TestScope(), Broker() as broker:
+        worker, _ = start(processor)
+        await Queue("q", OPTS).addBulk([{"name": "job", "data": key} for key in ("known", "typo")])
+        await broker.idle()
+        await worker.close()
+        raise AssertionError
+    (note,) = failure.value.__notes__
+    assert note.startswith("Errors in the application's workers (1):\n  'job' id='2' in 'q':")
+    assert note.endswith("KeyError: 'typo'")

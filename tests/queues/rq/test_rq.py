@@ -1,3 +1,4 @@
+import threading
 from datetime import UTC, datetime, timedelta
 from unittest.mock import MagicMock, patch
 
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from rq.decorators import job
 from rq.exceptions import DuplicateJobError
 from rq.serializers import JSONSerializer
+from rq.timeouts import TimerDeathPenalty
 
 from strictmocks import Broker, ContractViolated, StrictRQQueue, assert_retryable, expect, scope
 from strictmocks.queues.rq.rules import check_job_id
@@ -174,3 +176,18 @@ def test_a_method_is_named_by_its_class_too(strict_rq):
 def test_dependent_jobs_are_retryable(strict_rq):
     assert_retryable(lambda: strict_rq.enqueue(task, depends_on=strict_rq.enqueue(task)), strict_rq)
     strict_rq.assert_enqueued(times=6)
+
+
+async def test_idle_waits_for_a_worker_in_a_thread(monkeypatch):
+    monkeypatch.setattr("signal.signal", lambda *args: None)
+    with Broker() as broker:
+        queue = rq.Queue(connection=redis.Redis.from_url(URL))
+        queue.enqueue(task, 1)
+        worker = rq.SimpleWorker([queue])
+        worker.death_penalty_class = TimerDeathPenalty
+        thread = threading.Thread(target=worker.work, kwargs={"max_jobs": 2})
+        thread.start()
+        await broker.idle()
+        assert producers.ran == [1]
+        queue.enqueue(task, 2)
+        thread.join()
