@@ -47,8 +47,9 @@ bench: .venv/ready
 	$(BIN)/python -m benchmarks
 	$(BIN)/nox --session arq_bench
 
+# A mutant that loses its connection arguments must find no PostgreSQL by default.
 mutmut: .venv/ready
-	$(BIN)/strictmocks mutmut --min-score 90
+	PGHOST=$(CURDIR)/mutants/no-server $(BIN)/strictmocks mutmut --min-score 90
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
