@@ -71,7 +71,7 @@ def further_bug_with_a_conftest(folder: Path) -> float:
         (project / "tests" / "conftest.py").touch()
         return timed(lambda: run(project, "strictmocks", "mutate"))
 
-    return (cost(60) - cost(20)) / 40
+    return (cost(100) - cost(20)) / 80
 
 
 def measure() -> Iterator[Figure]:
