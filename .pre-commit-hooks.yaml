@@ -12,7 +12,8 @@
   entry: strictmocks lint
   language: python
   types_or: [python, ts, tsx, javascript, jsx]
-  require_serial: true
+  # An id is often built in one file and enqueued in another, so it reads the whole project.
+  pass_filenames: false
   # The lint-js extra, which a hook cannot ask for by name.
   additional_dependencies:
     - tree-sitter>=0.25
