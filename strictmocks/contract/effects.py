@@ -10,6 +10,7 @@ A fake wraps each call like this, while it holds no lock:
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import NamedTuple, Protocol, runtime_checkable
 
 
@@ -39,6 +40,10 @@ class Restorable(Protocol):
     def restore(self, snapshot: object) -> None: ...
 
 
+class Database:
+    """A real database. A check whose `reset` is a method of one knows where the state lives."""
+
+
 class Observer:
     """A running check. Each hook does nothing unless it is overridden."""
 
@@ -51,12 +56,17 @@ class Observer:
     def after(self, effect: Effect) -> None:
         """The call has taken effect, and its caller has not yet heard. May raise."""
 
+    def suspends(self) -> None:
+        """Stands for all the awaits of one call on a driver. May let another caller go first."""
+
     def wait(self, until: Callable[[], bool]) -> bool:
         """The caller needs another's lock. True if this observer held it back until then."""
         return False
 
 
 observers: list[Observer] = []
+# True during a call on an async driver, whose round trips are many and vary from run to run.
+in_driver = ContextVar("strictmocks_in_driver", default=False)
 
 
 class _Fakes:
@@ -89,6 +99,11 @@ def after(effect: Effect) -> None:
     __tracebackhide__ = True
     for observer in observers:
         observer.after(effect)
+
+
+def suspends() -> None:
+    for observer in observers:
+        observer.suspends()
 
 
 def wait(until: Callable[[], bool]) -> bool:

@@ -19,24 +19,15 @@ class Caller(NamedTuple):
     otherwise: str = ""  # what to do instead, when a sync check meets an async function
 
     async def call(self, function: Callable[..., Any], *args: object) -> Any:
-        result = function(*args)
-        if not inspect.isawaitable(result):
-            return result
-        if self.awaits:
-            return await result
-        if inspect.iscoroutine(result):
-            result.close()
-        name = getattr(function, "__name__", repr(function))
-        raise _NeedsAwait(f"{name} is async: {self.otherwise}")
+        return self._finished(function, await self._result(function(*args)))
 
     async def attempt(self, handler: Callable[..., Any], message: object) -> Exception | None:
         """Deliver a message, and give what the handler raised."""
         try:
-            await self.call(handler, copied(message))
-        except _NeedsAwait:
-            raise
+            result = await self._result(handler(copied(message)))
         except Exception as error:
             return error
+        self._finished(handler, result)
         return None
 
     async def look(self, observe: Callable[[], Any]) -> Any:
@@ -52,9 +43,16 @@ class Caller(NamedTuple):
             )
         return first
 
+    async def _result(self, result: Any) -> Any:
+        return await result if self.awaits and inspect.isawaitable(result) else result
 
-class _NeedsAwait(UsageError):
-    pass
+    def _finished(self, function: Callable[..., Any], result: Any) -> Any:
+        if self.awaits or not inspect.isawaitable(result):
+            return result
+        if inspect.iscoroutine(result):
+            result.close()
+        name = getattr(function, "__name__", repr(function))
+        raise UsageError(f"{name} is async: {self.otherwise}")
 
 
 def finish(check: Coroutine[Any, Any, T]) -> T:

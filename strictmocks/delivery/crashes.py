@@ -18,6 +18,11 @@ from strictmocks.delivery.callers import Caller, finish
 
 __tracebackhide__ = True
 
+_SYNC_RESET = (
+    "the reset of faults() must be sync, since a `for` loop cannot await. Await it at the top of"
+    " the loop's body, and pass a sync one, as in faults(reset=strict_postgres.reset)"
+)
+
 
 class Crash(NamedTuple):
     """Where one run fails."""
@@ -138,15 +143,15 @@ def faults(
     """Run the loop's body with no crash, then once for each point in `with fault:` that can fail.
 
     A call can fail before it takes effect, and a write also after. After each run, the tables that
-    the body calls go back to how it found them, and its queues are emptied. `reset` is called
-    before each run, for any other state. `replay` tries only the crash that a failure printed.
+    the body calls go back to how it found them, and its queues are emptied. A sync `reset` is
+    called before each run, for other state. `replay` tries only the crash that a failure printed.
     """
     fakes = UsedFakes()
 
     def run(fault: Fault) -> Iterator[Fault]:
         fakes.restore()
         if reset:
-            finish(Caller(awaits=False, otherwise="await it at the top of the loop").call(reset))
+            finish(Caller(awaits=False, otherwise=_SYNC_RESET).call(reset))
         # An assertion after the block fails in the caller, where only the scope can add to it.
         remarks = scope.remarks if (scope := scopes.innermost()) else []
         remarks.append(fault.explain)

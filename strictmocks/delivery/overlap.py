@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from strictmocks.contract import effects
 from strictmocks.contract.effects import Effect
 from strictmocks.delivery.lanes import Lane, Pause, current_lane
+from strictmocks.delivery.loops import Loop, running_loop
 
 __tracebackhide__ = True
 
@@ -30,12 +31,13 @@ class Overlap(effects.Observer, ABC):
 
     lanes: Sequence[Lane]
 
-    def __init__(self, switches: tuple[int, ...]) -> None:
+    def __init__(self, switches: tuple[int, ...], background: set[Loop]) -> None:
         self.switches = switches
         self.points = 0  # how often both could have gone next
         self.stalled = False
         self.abandoned = False  # it went a way that two real workers could not
         self.turns: list[tuple[int, str]] = []
+        self._background = background
         self._turn = 0
         self._thread = threading.current_thread()
 
@@ -75,6 +77,8 @@ class Overlap(effects.Observer, ABC):
 
     def _callers_lane(self) -> Lane | None:
         """A pool's thread inherits no context, so it counts as working for whoever has the turn."""
+        if running_loop() in self._background:  # a pause here would hold up both lanes
+            return None
         if (lane := current_lane.get()) or threading.current_thread() is self._thread:
             return lane
         return self.lanes[self._turn]

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from strictmocks.contract import effects
+from strictmocks.contract.effects import Database
 from strictmocks.contract.errors import UsageError
 from strictmocks.delivery.callers import Caller
+from strictmocks.delivery.loops import SHARED_LOOP, Calls
 from strictmocks.delivery.overlap import Interleavings, Overlap
 from strictmocks.delivery.schedules import Step
 from strictmocks.delivery.states import copied
@@ -32,13 +33,6 @@ class Unusable(AssertionError):
     """A first delivery raised or did nothing, so the schedule says nothing about a second."""
 
 
-class _CallDetector(effects.Observer):
-    seen = False
-
-    def before(self, effect: effects.Effect) -> None:
-        self.seen = True
-
-
 @dataclass
 class Runs:
     caller: Caller
@@ -46,6 +40,7 @@ class Runs:
     messages: Sequence[object]
     observe: Callable[[], object]
     reset: Callable[[], object] | None
+    _calls: Calls = field(default_factory=Calls, init=False)
 
     async def play(self, schedule: Sequence[Step]) -> Failure | None:
         """Run a schedule from the start, up to its first failure."""
@@ -73,15 +68,22 @@ class Runs:
 
     async def explore_overlaps(self) -> Failure | None:
         """Each round delivers every message, as two deliveries in its next interleaving."""
-        with effects.observing(calls := _CallDetector()):
-            expected = await self._states(range(len(self.messages)))
+        expected = await self._states(range(len(self.messages)))
         if expected != (again := await self._states(range(len(self.messages)))):
             raise UsageError(
                 f"the same deliveries gave {expected[-1]!r}, and after a reset {again[-1]!r}."
                 " Make reset clear all that the handler writes, and keep clocks and random ids"
                 " out of observe."
             )
-        if not (calls.seen or self.caller.awaits):
+        in_database = isinstance(getattr(self.reset, "__self__", None), Database)
+        if in_database and not (self._calls.reached_database or self.caller.awaits):
+            raise UsageError(
+                "cannot overlap two deliveries: the handler writes to strict_postgres through no"
+                " SQLAlchemy engine.\nThere is no statement to switch at, so a race would go"
+                " unseen.\nFix: use an engine, or an async driver with assert_idempotent_async."
+                " Or leave out reset=, and nothing overlaps."
+            )
+        if not (self._calls.loops or self.caller.awaits):
             return None  # there is no point to switch at, so threads could only do harm
         plans = [Interleavings() for _ in self.messages]
         while any(plan.pending for plan in plans):
@@ -122,15 +124,18 @@ class Runs:
         def deliver() -> object:
             return self.handler(copied(self.messages[step.message]))
 
+        background = self._calls.background_loops()
         if not self.caller.awaits:
-            return ThreadOverlap(deliver, step.switches or ())
+            return ThreadOverlap(deliver, step.switches or (), background)
         from strictmocks.delivery.tasks import TaskOverlap
 
-        return TaskOverlap(deliver, step.switches or ())
+        return TaskOverlap(deliver, step.switches or (), background)
 
     async def _after_overlap(self, overlap: Overlap, step: Step) -> tuple[Any, Exception | None]:
         """The loser of a race may raise. It is then delivered again, as a broker would."""
         error, errors = None, await overlap.run()
+        if any("This event loop is already running" in str(raised) for raised in errors):
+            raise UsageError(SHARED_LOOP) from errors[0]
         # With no switch the two ran in turn, so there was no race to lose.
         if errors and not (overlap.switches or overlap.stalled):
             error, errors = errors[0], []
@@ -155,7 +160,8 @@ class Runs:
         return await self.caller.look(self.observe)
 
     async def _deliver(self, message: int) -> Exception | None:
-        return await self.caller.attempt(self.handler, self.messages[message])
+        with self._calls.delivery():
+            return await self.caller.attempt(self.handler, self.messages[message])
 
     async def _first_delivery(self, step: Step, before: Any) -> Any:
         named = f"The first delivery of {step.name}, {self.messages[step.message]!r},"

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 
 from strictmocks.delivery.lanes import Lane, current_lane
+from strictmocks.delivery.loops import Loop
 from strictmocks.delivery.overlap import Overlap
 
 
@@ -31,8 +32,10 @@ class ThreadLane(Lane):
 
 
 class ThreadOverlap(Overlap):
-    def __init__(self, deliver: Callable[[], object], switches: tuple[int, ...]) -> None:
-        super().__init__(switches)
+    def __init__(
+        self, deliver: Callable[[], object], switches: tuple[int, ...], background: set[Loop]
+    ) -> None:
+        super().__init__(switches, background)
         self._moved = threading.Condition()
         self.lanes = [ThreadLane(deliver, self._moved) for _ in range(2)]
 

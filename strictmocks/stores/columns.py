@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from copy import deepcopy
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import partial
 from types import NoneType
 from typing import Any
 from uuid import UUID
@@ -19,6 +20,8 @@ _IMMUTABLE = frozenset(
     {NoneType, bool, int, float, str, bytes, Decimal, UUID, date, datetime, time, timedelta}
 )
 
+Serial = str | Mapping[str, tuple[int, int]] | None  # a column, or each one's start and step
+
 
 class Columns:
     def __init__(
@@ -27,7 +30,7 @@ class Columns:
         names: Collection[str],
         defaults: Mapping[str, Any],
         not_null: Collection[str],
-        serial: str | None,
+        serial: Serial,
     ) -> None:
         if isinstance(names, str) or isinstance(not_null, str):
             raise UsageError(f'give the columns of {table} as a list, as in ["key", "state"]')
@@ -37,9 +40,10 @@ class Columns:
             raise UsageError(f"{table} needs columns with distinct names, not {names!r}")
         self.defaults = dict(defaults)
         self.not_null = tuple(not_null)
-        self.last_serial = 0
-        if serial is not None:
-            self.defaults[serial] = self._next_serial
+        self.last_serials: dict[str, int] = {}
+        serials = {serial: (1, 1)} if isinstance(serial, str) else serial or {}
+        for column, (start, step) in serials.items():
+            self.defaults[column] = partial(self._next_serial, column, start, step)
         self.require([*self.defaults, *self.not_null])
         self.copy: Callable[[Row], Row] = dict.copy  # enough until a value is mutable
 
@@ -98,9 +102,9 @@ class Columns:
         self.copy = _deep_copy
         return _deep_copy(row)
 
-    def _next_serial(self) -> int:
-        self.last_serial += 1
-        return self.last_serial
+    def _next_serial(self, column: str, start: int, step: int) -> int:
+        value = self.last_serials[column] = self.last_serials.get(column, start - step) + step
+        return value
 
 
 def _deep_copy(row: Row) -> Row:

@@ -8,7 +8,7 @@ from typing import Any
 
 from strictmocks.contract.errors import UsageError
 from strictmocks.contract.extras import require
-from strictmocks.stores.columns import Columns
+from strictmocks.stores.columns import Columns, Serial
 from strictmocks.stores.errors import UniqueViolation
 from strictmocks.stores.indexes import Unique, UniqueSpec
 from strictmocks.stores.table import Table
@@ -39,12 +39,13 @@ class Store:
         unique: Iterable[UniqueSpec] = (),
         defaults: Mapping[str, Any] | None = None,
         not_null: Collection[str] = (),
-        serial: str | None = None,
+        serial: Serial = None,
     ) -> Table:
         """Create a table.
 
         Each entry of `unique` is one index: a column, a tuple of columns, or a `Unique`. A default
-        is a value, or a function that gives one. The `serial` column counts from 1.
+        is a value, or a function that gives one. The `serial` column counts from 1, and
+        `serial={"id": (100, 5)}` from 100 in steps of 5.
         """
         if name in self._tables:
             raise UsageError(f"this Store already has a table {name!r}: share it, or name another")

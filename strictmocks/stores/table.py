@@ -26,7 +26,7 @@ _ROWS_SHOWN = 10
 class Snapshot(NamedTuple):
     table: str
     rows: dict[int, Row]
-    last_serial: int
+    last_serials: dict[str, int]
 
     def __str__(self) -> str:
         lines = [f"{self.table}: {show(row)}" for row in list(self.rows.values())[-_ROWS_SHOWN:]]
@@ -167,12 +167,13 @@ class Table:
 
     def reset(self) -> None:
         """Remove every row, and restart the serial column."""
-        self.restore(Snapshot(self.name, {}, 0))
+        self.restore(Snapshot(self.name, {}, {}))
 
     def snapshot(self) -> Snapshot:
         """The committed rows, for `restore`."""
         with self._lock:
-            return Snapshot(self.name, self._rows.select(None, {}), self._columns.last_serial)
+            serials = dict(self._columns.last_serials)
+            return Snapshot(self.name, self._rows.select(None, {}), serials)
 
     def restore(self, snapshot: Snapshot) -> None:
         with self._lock:
@@ -180,7 +181,7 @@ class Table:
                 raise UsageError(f"cannot reset {self.name}: an open transaction has written to it")
             self._rows.clear()
             self._recent.clear()
-            self._columns.last_serial = snapshot.last_serial
+            self._columns.last_serials = dict(snapshot.last_serials)
             for row_id, row in snapshot.rows.items():
                 self._rows.place(row_id, row)
 

@@ -17,10 +17,10 @@ def watch(engine: E) -> E:
     nothing, and reads only the row that a suspicious insert is about to meet.
     """
     sqlalchemy = require("sqlalchemy", extra="sql")
-    from strictmocks.stores.sql.watcher import Watcher
+    from strictmocks.stores.sql.watcher import start_watching
 
     target = getattr(engine, "sync_engine", engine)
     if not isinstance(target, sqlalchemy.Engine):
         raise UsageError(f"watch takes a SQLAlchemy Engine or AsyncEngine, not {engine!r}")
-    Watcher(target).listen()
+    start_watching(target)
     return engine

@@ -178,3 +178,12 @@ def test_state_outside_the_fakes_needs_a_reset(rows):
     with pytest.raises(AssertionError, match="never made that call"):
         check()
     check(reset=seen.clear)
+
+
+def test_an_async_reset_is_refused_with_a_public_error():
+    async def seed():
+        pass
+
+    with pytest.raises(UsageError, match=r"seed is async: .*must be sync") as caught:
+        next(faults(reset=seed))
+    assert caught.type is UsageError

@@ -41,7 +41,11 @@ def definition_of(model: object) -> dict[str, Any]:
             f"a Store cannot honour an index of {table.name}: {error}. Declare the table with"
             " store.table() and a function for that index, or use strict_postgres."
         ) from None
-    serial = table.autoincrement_column
+    serials = {
+        column.name: _start_and_step(column)
+        for column in table.columns
+        if column is table.autoincrement_column or column.identity is not None
+    }
     return {
         "name": table.name,
         "columns": [column.name for column in table.columns],
@@ -49,11 +53,20 @@ def definition_of(model: object) -> dict[str, Any]:
         "defaults": {
             column.name: _default(column)
             for column in table.columns
-            if column is not serial and (column.default or column.server_default) is not None
+            if column.name not in serials and (column.default or column.server_default) is not None
         },
         "not_null": [column.name for column in table.columns if not column.nullable],
-        "serial": None if serial is None else serial.name,
+        "serial": serials,
     }
+
+
+def _start_and_step(column: sa.Column[Any]) -> tuple[int, int]:
+    counter = column.identity or column.default
+    if not isinstance(counter, sa.Identity | sa.Sequence):
+        return 1, 1
+    step = counter.increment or 1
+    starts = (counter.minvalue, 1) if step > 0 else (counter.maxvalue, -1)
+    return next(start for start in (counter.start, *starts) if start is not None), step
 
 
 def guards(table: sa.Table) -> Iterator[Guard]:

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, cast
 import psycopg
 import sqlalchemy as sa
 
+from strictmocks.contract.effects import Database
 from strictmocks.contract.errors import UsageError
 from strictmocks.stores.sql.embedded import embedded_server
 from strictmocks.stores.sql.scratch import Scratch, scratch_database
+from strictmocks.stores.sql.watcher import watching_database
 from strictmocks.stores.watching import watch
 
 if TYPE_CHECKING:
@@ -26,7 +28,7 @@ _FORGET_SESSION = (
 Layout = list[tuple[sa.Table, int, int, int]]
 
 
-class Postgres:
+class Postgres(Database):
     """A scratch database, in which commits are real.
 
     Tables stay from one test to the next only if that test asks for the very same ones, so no
@@ -78,7 +80,8 @@ class Postgres:
         if not self._emptied():
             self._drop_everything()
         try:
-            yield self
+            with watching_database(self._scratch.url.database):
+                yield self
         finally:
             self._end_sessions()
 

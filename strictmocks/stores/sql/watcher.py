@@ -1,7 +1,12 @@
-"""The event listeners behind `watch`."""
+"""The event listeners behind `watch`.
 
+It relies on one private name: `_proxied`, the engine whose execution_options() made another.
+"""
+
+import threading
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -17,11 +22,12 @@ from strictmocks.contract.errors import UsageError
 from strictmocks.stores.conditions import Row
 from strictmocks.stores.indexes import Unique
 from strictmocks.stores.rules import Lookup, LookupLog, lost_transaction, suspects
-from strictmocks.stores.sql import models, statements
+from strictmocks.stores.sql import drivers, models, statements
 
 __tracebackhide__ = True
 
 _PROBE = "strictmocks_probe"
+_starting = threading.Lock()  # two threads may make an engine's first connections
 
 
 @dataclass
@@ -33,6 +39,32 @@ class Progress:
     failure: BaseException | None = None
 
 
+def start_watching(engine: sa.Engine) -> None:
+    """One Watcher serves an engine and all that its execution_options() makes."""
+    while hasattr(engine, "_proxied"):
+        engine = engine._proxied
+    with _starting:
+        owners = (getattr(listener, "__self__", None) for listener in engine.dispatch.commit)
+        if not any(isinstance(owner, Watcher) for owner in owners):
+            Watcher(engine).listen()
+
+
+@contextmanager
+def watching_database(name: str | None) -> Iterator[None]:
+    """Watch every engine that connects to this database, whoever built it."""
+
+    def connected(conn: sa.Connection) -> None:
+        info = getattr(conn.connection.driver_connection, "info", None)  # psycopg's, 2 or 3
+        if getattr(info, "dbname", conn.engine.url.database) == name:
+            start_watching(conn.engine)
+
+    sa.event.listen(sa.Engine, "engine_connect", connected)
+    try:
+        yield
+    finally:
+        sa.event.remove(sa.Engine, "engine_connect", connected)
+
+
 class Watcher:
     def __init__(self, engine: sa.Engine) -> None:
         self._engine = engine
@@ -42,16 +74,14 @@ class Watcher:
         self._committing: dict[object, Effect] = {}
 
     def listen(self) -> None:
-        """Does nothing if this engine is watched, or the one whose execution_options() made it."""
-        listeners = self._engine.dispatch.commit
-        if any(isinstance(getattr(listener, "__self__", None), Watcher) for listener in listeners):
-            return
         for name in "before_cursor_execute", "after_cursor_execute", "handle_error", "commit":
             sa.event.listen(self._engine, name, getattr(self, name))
         for name in "begin", "savepoint", "rollback_savepoint", "release_savepoint":
             sa.event.listen(self._engine, name, getattr(self, name))
-        # No event follows a commit.
         dialect = self._engine.dialect
+        if dialect.is_async:
+            drivers.merge_awaits(dialect)
+        # No event follows a commit.
         dialect.do_commit = partial(self._do_commit, dialect.do_commit)  # type: ignore[method-assign]
 
     def before_cursor_execute(

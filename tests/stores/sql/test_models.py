@@ -160,3 +160,30 @@ def test_an_unknown_default_is_an_error_only_when_it_is_needed(strict_store, opt
     assert fake.insert(c=1)["c"] == 1
     with pytest.raises(UsageError, match="default of t.c"):
         fake.insert()
+
+
+@pytest.mark.parametrize(
+    "counter",
+    [
+        lambda: sa.Identity(),
+        lambda: sa.Identity(start=1000, increment=5),
+        lambda: sa.Identity(start=0, minvalue=0),
+        lambda: sa.Identity(minvalue=7),
+        lambda: sa.Identity(increment=-2),
+        lambda: sa.Identity(increment=-2, maxvalue=9),
+        lambda: sa.Sequence("ids", start=50, increment=10),
+    ],
+)
+def test_identities_count_as_in_postgresql(strict_store, strict_postgres, counter):
+    model = table(
+        sa.Column("id", sa.Integer, counter(), primary_key=True),
+        sa.Column("number", sa.Integer, sa.Identity(start=300, increment=3)),
+    )
+    fake = strict_store.table_from(model)
+    with strict_postgres.engine(model.metadata).begin() as connection:
+        for values in {}, {"id": 99}, {}:
+            real = connection.execute(model.insert().values(values).returning(model)).one()
+            assert fake.insert(**values) == real._asdict()
+    first = fake.find()[0]
+    fake.reset()
+    assert fake.insert() == first
