@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from strictmocks.contract.errors import ContractError as ContractError
     from strictmocks.contract.errors import ContractViolated as ContractViolated
+    from strictmocks.contract.errors import UsageError as UsageError
     from strictmocks.contract.scopes import expect as expect
     from strictmocks.contract.scopes import scope as scope
     from strictmocks.delivery.crashes import faults as faults
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "ContractError": "contract.errors",
     "ContractViolated": "contract.errors",
+    "UsageError": "contract.errors",
     "expect": "contract.scopes",
     "scope": "contract.scopes",
     "job_id": "ids",

@@ -145,8 +145,8 @@ class Expectation(Scope):
 def scope(*, allow: Iterable[str] = ()) -> Scope:
     """Open a scope: violations inside it fail it at its end, and the `allow` rules are off.
 
-    pytest opens one for each test. Open your own in unittest, in a script, or inside a Hypothesis
-    test, so that each example is judged by itself.
+    pytest opens one for each test. Open your own in a script, or inside a Hypothesis test, so that
+    each example is judged by itself.
     """
     running_test()  # under unittest, the test's own scope must be the outer one
     return Scope(allow, owner=outside_frame().f_code)
