@@ -1,6 +1,7 @@
 import pytest
 
 from strictmocks.lint.run import lint
+from strictmocks.queues.bullmq.options import python_job_options
 from support.lint_snippets import snippets
 
 BAD, GOOD = snippets("bad"), snippets("good")
@@ -20,6 +21,8 @@ def test_bad_code_is_reported_on_the_marked_lines_alone(snippet, tmp_path):
 
 @pytest.mark.parametrize("snippet", GOOD, ids=lambda snippet: snippet.name)
 def test_good_code_is_left_alone(snippet, tmp_path):
+    if "deduplication" in snippet.name and "deduplication" not in python_job_options():
+        pytest.skip("the installed bullmq would ignore the option, so lint is right to report it")
     assert reported(snippet, tmp_path) == []
 
 

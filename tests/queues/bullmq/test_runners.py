@@ -70,7 +70,7 @@ def test_every_runner(run, args):
     result.assert_outcomes(failed=7)
     assert result.stdout.str().count("at app.py:3 in notify") >= 7
     result.stdout.fnmatch_lines(["*The job id is 'a:10'*"])
-    result.stdout.no_fnmatch_line("*strictmocks/contract/*")
+    result.stdout.no_fnmatch_line("*strictmocks/contract/*.py:*: *")  # a line of a traceback
 
 
 def test_fixtures_markers_and_earlier_failures(run):
