@@ -163,10 +163,11 @@ def backoff(runner: asyncio.Runner, url: str) -> Iterator[Figure]:
 
     async def waited() -> None:
         queue, done = Queue("backoff", {"connection": url}), asyncio.Event()
-        worker = Worker("backoff", failing, {"connection": url})
+        # redis-py 8 gives up on a read after five seconds, and the last wait is eight.
+        worker = Worker("backoff", failing, {"connection": f"{url}?socket_timeout=30"})
         worker.on("failed", lambda job, _: job.attemptsMade == 5 and done.set())
         await queue.add("job", {}, BACKOFF)
-        await done.wait()
+        await asyncio.wait_for(done.wait(), 60)
         await worker.close()
         await queue.close()
 
