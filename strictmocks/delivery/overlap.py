@@ -13,12 +13,10 @@ from strictmocks.contract import effects
 from strictmocks.contract.effects import Effect
 from strictmocks.delivery.lanes import Lane, Pause, current_lane
 from strictmocks.delivery.loops import Loop, running_loop
+from strictmocks.delivery.patience import Patience
 
 __tracebackhide__ = True
 
-# A wait for a Store's lock is seen. A wait for any other lock only shows as a lack of progress,
-# and after this many seconds the other delivery gets a turn.
-PATIENCE = 0.05
 LONGEST_STALL = 30.0
 _LONGEST_TURN = 100  # calls; a delivery that makes more may be polling for the other
 _GOT_THE_LOCK = "(gets the lock)"
@@ -31,13 +29,16 @@ class Overlap(effects.Observer, ABC):
 
     lanes: Sequence[Lane]
 
-    def __init__(self, switches: tuple[int, ...], background: set[Loop]) -> None:
+    def __init__(
+        self, switches: tuple[int, ...], background: set[Loop], patience: Patience
+    ) -> None:
         self.switches = switches
         self.points = 0  # how often both could have gone next
         self.stalled = False
         self.abandoned = False  # it went a way that two real workers could not
         self.turns: list[tuple[int, str]] = []
         self._background = background
+        self._patience = patience
         self._turn = 0
         self._thread = threading.current_thread()
 
@@ -116,11 +117,16 @@ class Overlap(effects.Observer, ABC):
                     " so they have probably deadlocked:\n  " + "\n  ".join(self.trace())
                 )
             if ready := self._ready():
-                turn = self._turn = self._choose(ready)
-                lane = self.lanes[turn]
-                self.turns.append((turn, ready[turn].label))
-                lane.resume(ready[turn])
-                self.stalled |= not await self.settle(lane.stopped, PATIENCE)
+                self._turn = self._choose(ready)
+                await self._take_turn(self.lanes[self._turn], ready[self._turn])
+
+    async def _take_turn(self, lane: Lane, pause: Pause) -> None:
+        self.turns.append(turn := (self._turn, pause.label))
+        place = turn, self.turns.count(turn)
+        lane.resume(pause)
+        if not await self.settle(lane.stopped, self._patience.seconds_at(place)):
+            self._patience.ran_out_at(place)
+            self.stalled = True
 
 
 class Interleavings:

@@ -10,6 +10,7 @@ from strictmocks.contract.errors import UsageError
 from strictmocks.delivery.callers import Caller
 from strictmocks.delivery.loops import SHARED_LOOP, Calls
 from strictmocks.delivery.overlap import Interleavings, Overlap
+from strictmocks.delivery.patience import Patience
 from strictmocks.delivery.schedules import Step
 from strictmocks.delivery.states import copied
 from strictmocks.delivery.threads import ThreadOverlap
@@ -41,6 +42,7 @@ class Runs:
     observe: Callable[[], object]
     reset: Callable[[], object] | None
     _calls: Calls = field(default_factory=Calls, init=False)
+    _patience: Patience = field(default_factory=Patience, init=False)
 
     async def play(self, schedule: Sequence[Step]) -> Failure | None:
         """Run a schedule from the start, up to its first failure."""
@@ -126,10 +128,10 @@ class Runs:
 
         background = self._calls.background_loops()
         if not self.caller.awaits:
-            return ThreadOverlap(deliver, step.switches or (), background)
+            return ThreadOverlap(deliver, step.switches or (), background, self._patience)
         from strictmocks.delivery.tasks import TaskOverlap
 
-        return TaskOverlap(deliver, step.switches or (), background)
+        return TaskOverlap(deliver, step.switches or (), background, self._patience)
 
     async def _after_overlap(self, overlap: Overlap, step: Step) -> tuple[Any, Exception | None]:
         """The loser of a race may raise. It is then delivered again, as a broker would."""
@@ -165,7 +167,9 @@ class Runs:
 
     async def _first_delivery(self, step: Step, before: Any) -> Any:
         named = f"The first delivery of {step.name}, {self.messages[step.message]!r},"
-        if error := await self._deliver(step.message):
+        with self._patience.timing(step.message):
+            error = await self._deliver(step.message)
+        if error:
             raise Unusable(f"{named} raised {error!r}") from error
         after = await self.caller.look_twice(self.observe)
         if after == before:

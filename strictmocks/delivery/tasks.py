@@ -11,6 +11,7 @@ from strictmocks.contract.errors import UsageError
 from strictmocks.delivery.lanes import Gate, Lane, current_lane
 from strictmocks.delivery.loops import Loop
 from strictmocks.delivery.overlap import Overlap
+from strictmocks.delivery.patience import Patience
 from strictmocks.delivery.strands import Strand, StrandGate
 
 LONGEST_BLOCK = 5.0  # seconds for which the loop may leave one of the handler's threads unanswered
@@ -75,9 +76,13 @@ class TaskOverlap(Overlap):
     lanes: list[TaskLane]
 
     def __init__(
-        self, deliver: Callable[[], object], switches: tuple[int, ...], background: set[Loop]
+        self,
+        deliver: Callable[[], object],
+        switches: tuple[int, ...],
+        background: set[Loop],
+        patience: Patience,
     ) -> None:
-        super().__init__(switches, background)
+        super().__init__(switches, background, patience)
         self._moved = asyncio.Event()
         self.lanes = [TaskLane(deliver, self._moved) for _ in range(2)]
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from strictmocks.delivery.lanes import Lane, current_lane
 from strictmocks.delivery.loops import Loop
 from strictmocks.delivery.overlap import Overlap
+from strictmocks.delivery.patience import Patience
 
 
 class ThreadLane(Lane):
@@ -33,9 +34,13 @@ class ThreadLane(Lane):
 
 class ThreadOverlap(Overlap):
     def __init__(
-        self, deliver: Callable[[], object], switches: tuple[int, ...], background: set[Loop]
+        self,
+        deliver: Callable[[], object],
+        switches: tuple[int, ...],
+        background: set[Loop],
+        patience: Patience,
     ) -> None:
-        super().__init__(switches, background)
+        super().__init__(switches, background, patience)
         self._moved = threading.Condition()
         self.lanes = [ThreadLane(deliver, self._moved) for _ in range(2)]
 

@@ -3,15 +3,17 @@ import contextvars
 import re
 import sqlite3
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from functools import partial
 from itertools import cycle
 from unittest.mock import AsyncMock
 
 import pytest
 
 from strictmocks import Store, StoreError, StrictQueue, assert_idempotent, assert_idempotent_async
-from strictmocks.delivery import overlap
+from strictmocks.delivery import overlap, patience
 
 
 class Notifier:
@@ -62,7 +64,7 @@ RACE = """\
 
 @pytest.mark.parametrize("replay", [None, "m1 | m1 @2"])
 async def test_check_then_mark_is_caught_the_same_way_on_every_run(app, replay, monkeypatch):
-    monkeypatch.setattr(overlap, "PATIENCE", 10)  # however busy the machine is
+    monkeypatch.setattr(patience, "FIRST_WAIT", 10)  # however busy the machine is
     for _ in range(25):
         with pytest.raises(AssertionError, match=re.escape(RACE)):
             assert_idempotent(app.checks_then_marks, ["a", "b"], **app.check, replay=replay)
@@ -317,3 +319,33 @@ def test_a_handler_that_is_bound_to_its_thread_is_told_so(app):
         with pytest.raises(AssertionError, match="bound to one thread") as caught:
             assert_idempotent(handle, ["a"], **app.check)
     assert "production" not in str(caught.value)
+
+
+@pytest.mark.parametrize("seconds", [0.08, 0.4])
+def test_a_slow_step_is_not_taken_for_a_wait_on_a_lock(app, seconds):
+    def handle(key):
+        time.sleep(seconds)
+        app.checks_then_marks(key)
+
+    with pytest.raises(AssertionError, match=re.escape(RACE)):
+        assert_idempotent(handle, ["a"], **app.check, replay="m1 | m1 @2")
+
+
+async def test_a_race_behind_slow_work_in_a_thread_is_found(app):
+    def handle(key):
+        time.sleep(0.08)
+        app.checks_then_marks(key)
+
+    with pytest.raises(AssertionError, match="Overlapping"):
+        await assert_idempotent_async(partial(asyncio.to_thread, handle), ["a"], **app.check)
+
+
+def test_a_race_is_found_when_only_the_overlapping_deliveries_are_slow(app):
+    def handle(key):
+        if threading.current_thread() is not tests_thread:
+            time.sleep(0.08)  # as if to open this thread's connection
+        app.checks_then_marks(key)
+
+    tests_thread = threading.current_thread()
+    with pytest.raises(AssertionError, match="Overlapping"):
+        assert_idempotent(handle, ["a"], **app.check)

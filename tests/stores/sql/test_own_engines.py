@@ -7,7 +7,7 @@ from sqlalchemy.ext.asyncio import create_async_engine
 
 from strictmocks import assert_idempotent, assert_idempotent_async, faults, watch
 from strictmocks.contract.errors import UsageError
-from strictmocks.delivery import overlap
+from strictmocks.delivery import patience
 
 metadata = sa.MetaData()
 rows = sa.Table("rows", metadata, sa.Column("key", sa.Text))
@@ -99,7 +99,7 @@ def test_an_engine_for_another_database_is_left_alone(strict_postgres):
 async def test_each_call_on_an_async_driver_is_one_await(
     strict_postgres, check, driver, monkeypatch
 ):
-    monkeypatch.setattr(overlap, "PATIENCE", 10)  # however busy the machine is
+    monkeypatch.setattr(patience, "FIRST_WAIT", 10)  # however busy the machine is
     engine = create_async_engine(url(strict_postgres, driver), poolclass=sa.NullPool)
 
     async def handle(key):
