@@ -35,6 +35,7 @@ class JobRecord:
     address: Address
     site: CallSite
     reason: str = ""  # why it was dropped
+    delivered: Any = None  # the job as a worker last had it, for when it has been removed
 
     def __repr__(self) -> str:
         return f"<{self.name!r} id={self.id!r} data={self.data!r} opts={self.opts!r}>"
@@ -124,16 +125,16 @@ class Library(ABC):
     def runner(self, queue: Any, processor: Any, opts: Mapping[str, Any]) -> Runner: ...
 
     @abstractmethod
-    def has_work(self, address: Address) -> bool:
-        """Whether a job is running, or ready to."""
-
-    @abstractmethod
     def diversions(self) -> list[Diversion]:
         """What a Broker patches besides the queue's methods: constructors and workers."""
 
     def twin(self, queue: Any) -> Any:
         """A strict queue that does what this one of the application's would."""
         return self.open(self.address(queue))
+
+    def is_in_process(self, queue: Any) -> bool:
+        """Whether this plain queue was built on the client of a strict one."""
+        return False
 
     def settings_of(self, queue: Any) -> dict[str, Any]:
         """What another object needs to read this queue's jobs, such as its serializer."""

@@ -12,10 +12,10 @@ from strictmocks.contract.awaits import must_await
 from strictmocks.contract.callsite import call_site
 from strictmocks.contract.errors import UsageError
 from strictmocks.queues import libraries
+from strictmocks.queues.idle import Consumers
 from strictmocks.queues.journal import Journal
 from strictmocks.queues.spies import Registry
 from strictmocks.queues.view import QueueView
-from strictmocks.queues.working import until_idle
 from strictmocks.server import current, patches, redirect
 from strictmocks.server.backend import Backend
 from strictmocks.server.tether import tethering_new_tasks
@@ -83,12 +83,15 @@ class Broker:
 
     def idle(self, timeout: float = 5) -> Coroutine[Any, Any, None]:
         """Wait until the application's own workers have run every job that is ready."""
-        return must_await("idle", call_site(), lambda: until_idle(self._entered(), timeout))
+        consumers = self._entered().companion(Consumers)
+        return must_await("idle", call_site(), lambda: consumers.until_idle(timeout))
 
     def reset(self) -> None:
-        """Forget the data, the jobs and the calls, for a Broker that several tests share."""
-        self._entered().companion(Journal).reset()
-        self._entered().companion(Registry).clear()
+        """For a Broker that tests share: forget the data, jobs and calls, and rewind the clock."""
+        backend = self._entered()
+        backend.companion(Journal).reset()
+        backend.companion(Registry).clear()
+        backend.clock.rewind()
 
     def _entered(self) -> Backend:
         if self._backend is None:

@@ -1,8 +1,7 @@
 """What became of every add on one backend, and the faults that wait for the next ones."""
 
 import textwrap
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 from strictmocks.contract import scopes
@@ -50,14 +49,15 @@ class Journal:
         self.known: dict[Address, dict[str, Any]] = {}  # the queues met, and their settings
         self.used: set[Address] = set()  # those of them that were added to
         self.faults: list[Fault] = []
-        self.workers: list[Address] = []  # one entry for each of the application's that runs
+        self._by_id: dict[str | None, list[JobRecord]] = {}  # filled only as far as it is asked
+        self._indexed = 0
         self._remarks: dict[str, list[Callable[[], str]]] = {}
         self._remarks_for: scopes.Scope | None = None
 
     def reset(self) -> None:
         if not self.backend.closed:
             self.backend.reset()
-            self.stored, self.dropped = [], []
+            self.stored, self.dropped, self._by_id, self._indexed = [], [], {}, 0
 
     def meet(self, address: Address, queue: object) -> None:
         if address not in self.known:
@@ -79,8 +79,14 @@ class Journal:
         self.faults.append(fault)
         check_at_end(check)
 
-    def latest(self, job_id: str) -> JobRecord | None:
-        return next((job for job in reversed(self.stored) if job.id == job_id), None)
+    def latest(self, job_id: str | None, address: Address | None = None) -> JobRecord | None:
+        """The last add that was stored under this id, in this queue or in any."""
+        with LOCK:
+            for job in self.stored[self._indexed :]:
+                self._by_id.setdefault(job.id, []).append(job)
+                self._indexed += 1
+        jobs = reversed(self._by_id.get(job_id, ()))
+        return next((job for job in jobs if address in (None, job.address)), None)
 
     def take_fault(self, moment: Moment, address: Address) -> Fault | None:
         with LOCK:
@@ -103,15 +109,6 @@ class Journal:
             entries = self._remarks[heading] = []
             test.remarks.append(lambda: _listing(heading, entries))
         self._remarks.get(heading, []).append(entry)
-
-    @contextmanager
-    def working(self, *addresses: Address) -> Iterator[None]:
-        self.workers += addresses
-        try:
-            yield
-        finally:
-            for address in addresses:
-                self.workers.remove(address)
 
     def drop_duplicate(self, job: JobRecord, holder: Holder) -> None:
         """The `retained-id` rule: a finished job that swallows new work is no dedupe."""

@@ -52,7 +52,7 @@ def spy_before(owner: type, method: Method) -> patches.Diversion:
         )
         return spy.call_from(sys._getframe(2), args, kwargs)
 
-    return patches.Diversion(owner, method.name, replacement)
+    return patches.Diversion(owner, method.name, replacement, library.is_in_process)
 
 
 def _adapter(name: str) -> Library:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from strictmocks.contract.errors import UsageError
 from strictmocks.contract.rules import did_you_mean
-from strictmocks.queues.adapter import JobRecord
+from strictmocks.queues.adapter import ADAPTERS, JobRecord
 
 __tracebackhide__ = True
 
@@ -96,8 +96,16 @@ def _differences(path: str, expected: Any, actual: Any) -> Iterator[str]:
     elif _is_sequence(expected) and _is_sequence(actual) and len(expected) == len(actual):
         for index, pair in enumerate(zip(expected, actual, strict=True)):
             yield from _differences(f"{path}[{index}]", *pair)
+    elif _is_option_object(expected) and type(actual) is type(expected):
+        yield from _differences(path, vars(expected), vars(actual))
     elif expected is not actual and expected != actual:
         yield f"{path} is {actual!r}, not {expected!r}"
+
+
+def _is_option_object(value: object) -> bool:
+    """Such as RQ's Retry and Callback, which compare by identity."""
+    kind = type(value)
+    return kind.__module__.partition(".")[0] in ADAPTERS and kind.__eq__ is object.__eq__
 
 
 def _is_sequence(value: object) -> bool:

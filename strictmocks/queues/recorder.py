@@ -27,6 +27,9 @@ class Recorder:
     def __init__(self, name: str, signature: inspect.Signature | None = None) -> None:
         self._mock_name = name
         self._signature = signature
+        self._clear()
+
+    def _clear(self) -> None:
         self._calls: list[Call] = []
         self._awaits: list[Call] = []
         self._canned: Any = mock.DEFAULT

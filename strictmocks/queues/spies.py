@@ -45,7 +45,11 @@ class Registry:
         )
 
     def clear(self) -> None:
-        self._calls.clear()
+        """In place, since a test may still hold a queue or one of its methods."""
+        for calls in self._calls.values():
+            calls.log.clear()
+            for recorder in calls.recorders.values():
+                recorder._clear()
 
     def calls(self, library: Library, name: str | None = None) -> Calls:
         if (library, name) not in self._calls:

@@ -33,18 +33,18 @@ class QueueView(QueueHandle):
         is_spy = any(name in library.methods for library in self._libraries())
         if self._backend is not current.broker_backend() and not (is_spy and self._backend.closed):
             raise UsageError(f"use {name} inside the Broker that this queue came from")
-        return getattr(self._strict(), name)
+        return getattr(self._strict(name), name)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name.startswith("_"):
             super().__setattr__(name, value)
         else:
-            setattr(self._strict(), name, value)
+            setattr(self._strict(name), name, value)
 
     def __delattr__(self, name: str) -> None:
-        delattr(self._strict(), name)
+        delattr(self._strict(name), name)
 
-    def _strict(self) -> Any:
+    def _strict(self, attribute: str) -> Any:
         journal = self._journal()
         found = self._known() or self._built_earlier()
         if len(found) > 1:
@@ -52,9 +52,11 @@ class QueueView(QueueHandle):
             raise UsageError(
                 f"several queues are named {self._name!r}: {places}. Build a strict one"
             )
-        if not found and len(self._libraries()) != 1:
+        kinds = [each.name for each in self._libraries() if attribute in each.methods]
+        kinds = kinds or [each.name for each in self._libraries()]
+        if not found and len(kinds) != 1:
             raise UsageError(f"no queue named {self._name!r} has been built or used yet")
-        address = found[0] if found else Address(self._libraries()[0].name, self._name)
+        address = found[0] if found else Address(kinds[0], self._name)
         if self._opened is None or (found and address != self._opened._address):
             self._opened = address.library.open(address)
         self._opened._home = journal

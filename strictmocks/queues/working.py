@@ -1,21 +1,18 @@
 """Running a queue's jobs through its library's real worker."""
 
-import asyncio
 import contextlib
-import math
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from strictmocks.contract.errors import UsageError
 from strictmocks.queues.adapter import Runner
-from strictmocks.queues.journal import Journal, current_journal
-from strictmocks.server.backend import LOCK, Backend
+from strictmocks.queues.idle import QueueNeverEmptied, current_consumers
+from strictmocks.queues.journal import current_journal
 from strictmocks.server.current import current_backend
 
 __tracebackhide__ = True
 
-_NAP = 0.002
 _SPARE_DELIVERIES = 1000
 _DELIVERIES_PER_JOB = 10
 
@@ -28,10 +25,6 @@ class Worked:
     failed: list[Any] = field(default_factory=list)  # for good
     retried: list[Any] = field(default_factory=list)  # once for each delivery that will be repeated
     errors: list[BaseException] = field(default_factory=list)
-
-
-class QueueNeverEmptied(AssertionError):
-    """`work` or `idle` reached its limit with jobs still coming."""
 
 
 async def work(
@@ -51,7 +44,7 @@ async def work(
                         raise attempt.error
             elif skip_delays and (seconds := runner.next_due()) is not None:
                 current_backend().advance(seconds)
-            elif not deliveries and runner.address in current_journal().workers:
+            elif not deliveries and current_consumers().serve(runner.address):
                 raise UsageError(
                     f"the application's own worker is taking the jobs of {runner.address.name!r},"
                     " so `work` found none. Wait for it with `await broker.idle()`."
@@ -65,20 +58,6 @@ async def work(
                     " broker.advance() and work() without skip_delays. If there really are more"
                     " jobs, pass limit=."
                 )
-
-
-async def until_idle(backend: Backend, timeout: float) -> None:
-    workers, busy = backend.companion(Journal).workers, []
-    # Counted in naps, since the test may have frozen or moved the clock.
-    for _ in range(math.ceil(timeout / _NAP)):
-        await asyncio.sleep(_NAP)
-        with LOCK:
-            busy = [address.name for address in set(workers) if address.library.has_work(address)]
-        if workers and not busy:
-            return
-    if not workers:
-        raise UsageError("no worker of the application is running. Run jobs with `queue.work`.")
-    raise QueueNeverEmptied(f"After {timeout:g} s, there were still jobs in {sorted(busy)}.")
 
 
 @contextlib.asynccontextmanager

@@ -79,8 +79,12 @@ def async_client(db: int = 0, *, decode: bool = False) -> Any:
     return copy.copy(_async_template(async_pool(db, decode=decode)))
 
 
+def is_in_process(client: Any) -> bool:
+    return isinstance(getattr(client, "connection_pool", None), _Pool)
+
+
 def is_redirected(client: Any) -> bool:
-    return isinstance(client.connection_pool, _Pool) or broker_backend() is not None
+    return is_in_process(client) or broker_backend() is not None
 
 
 def sync_client(db: int = 0, *, decode: bool = False) -> Any:

@@ -30,10 +30,13 @@ class Clock:
         if seconds >= 0.001 and time.time() == before:
             raise UsageError("time.time is mocked, so the clock cannot move: use time-machine")
 
-    def restore(self) -> None:
+    def rewind(self) -> None:
         while self._shifts:
             clock, seconds = self._shifts.popitem()
             _shift(clock, -seconds)
+
+    def restore(self) -> None:
+        self.rewind()
         self._travel.close()
 
 

@@ -23,13 +23,21 @@ _holders = 0
 class Diversion:
     """Inside a Broker, sends a function or property that `owner` defines to `replacement`.
 
+    Outside one, it does so only for a first argument that `also_for` accepts.
     Build each once: a Broker installs over a hundred, in every test.
     """
 
-    __slots__ = ("members", "name", "original", "owner", "patched", "replacement")
+    __slots__ = ("also_for", "members", "name", "original", "owner", "patched", "replacement")
 
-    def __init__(self, owner: Any, name: str, replacement: Replacement) -> None:
+    def __init__(
+        self,
+        owner: Any,
+        name: str,
+        replacement: Replacement,
+        also_for: Callable[[Any], bool] | None = None,
+    ) -> None:
         self.owner, self.name, self.replacement = owner, name, replacement
+        self.also_for = also_for
         self.members = vars(owner)
         self.original: object = None
         self.patched: object = None
@@ -44,11 +52,11 @@ class Diversion:
         return True
 
     def _wrap(self, original: Any) -> Callable[..., Any]:
-        replacement = self.replacement
+        replacement, also_for = self.replacement, self.also_for
 
         @functools.wraps(original)
         def diverted(*args: Any, **kwargs: Any) -> Any:
-            if broker_backend() is None:
+            if broker_backend() is None and not (also_for and also_for(args[0])):
                 return original(*args, **kwargs)
             return replacement(original, *args, **kwargs)
 

@@ -381,3 +381,20 @@ async def test_a_failed_match_points_to_another_queue(lib, strict_broker):
     await call(lib.add(lib.plain("mail")))
     with pytest.raises(AssertionError, match=r"in another queue:\n  <.*> in '(bull:)?mail'"):
         strict_broker.queue("push").assert_enqueued("task")
+
+
+async def test_a_reset_reaches_the_methods_that_a_test_still_holds(lib, strict_broker):
+    unnamed, held = lib.strict(), getattr(strict_broker.queue("mail"), lib.method)
+    await call(lib.add(unnamed))
+    held.side_effect = OSError
+    strict_broker.reset()
+    getattr(unnamed, lib.method).assert_not_called()
+    await call(lib.add(lib.plain("mail")))
+    held.assert_called_once()
+
+
+def test_a_reset_puts_the_clock_back(strict_broker):
+    started = time.time()
+    strict_broker.advance(days=1)
+    strict_broker.reset()
+    assert time.time() - started < 3600

@@ -11,21 +11,30 @@ require("arq", extra="arq")
 from arq import connections  # noqa: E402
 from arq.connections import ArqRedis  # noqa: E402
 from arq.constants import (  # noqa: E402
+    default_queue_name,
     in_progress_key_prefix,
     job_key_prefix,
     result_key_prefix,
 )
-from arq.jobs import Job, JobResult, deserialize_job, deserialize_result, serialize_job  # noqa: E402
-from arq.worker import Function, RetryJob, Worker, func, get_kwargs  # noqa: E402
+from arq.jobs import (  # noqa: E402
+    DeserializationError,
+    Job,
+    JobResult,
+    deserialize_job,
+    deserialize_result,
+    serialize_job,
+)
+from arq.worker import RetryJob, Worker, func, get_kwargs  # noqa: E402
 
 __all__ = [
     "ArqRedis",
-    "Function",
+    "DeserializationError",
     "Job",
     "JobResult",
     "RetryJob",
     "Worker",
     "connections",
+    "default_queue_name",
     "deserialize_job",
     "deserialize_result",
     "func",

@@ -1,7 +1,6 @@
 """StrictArqRedis, and the adapter that describes arq to the shared code."""
 
 import inspect
-import time
 from collections.abc import Callable, Mapping
 from typing import Any
 from unittest.mock import AsyncMock, NonCallableMock
@@ -17,7 +16,6 @@ from strictmocks.queues.journal import current_journal
 from strictmocks.queues.originals import original
 from strictmocks.queues.strict import AsyncStrict
 from strictmocks.server import clients, redirect, transport
-from strictmocks.server.current import current_backend
 from strictmocks.server.patches import Diversion
 
 __tracebackhide__ = True
@@ -38,7 +36,8 @@ class Arq(Library):
         self.methods = {n: Method(self, n, original(ArqRedis, n), plans.get(n)) for n in _SPIED}
 
     def is_internal(self, module: str) -> bool:
-        return module.startswith(("arq.", "redis.", "strictmocks.queues.arq."))
+        own = module.startswith(("arq.", "redis.", "strictmocks.queues.arq."))
+        return own and module != "arq.worker"  # which enqueues the application's cron jobs
 
     def address(self, queue: Any) -> Address:
         return Address("arq", queue.default_queue_name, db=transport.database_of(queue))
@@ -61,10 +60,6 @@ class Arq(Library):
 
     def is_named(self, job: JobRecord, name: Any) -> bool:
         return bool((name.__qualname__ if inspect.isroutine(name) else name) == job.name)
-
-    def has_work(self, address: Address) -> bool:
-        now = str(round(time.time() * 1000))
-        return bool(current_backend().call(address.db, "ZCOUNT", address.name, "-inf", now))
 
     def diversions(self) -> list[Diversion]:
         return [
@@ -97,14 +92,16 @@ class StrictArqRedis(AsyncStrict, transport.AsyncClient, ArqRedis, library=LIBRA
 
     _is_one_queue = False
 
-    def __init__(self, pool_or_conn: Any = None, *args: Any, db: int = 0, **kwargs: Any) -> None:
+    def __init__(
+        self, pool_or_conn: Any = None, *args: Any, db: int | None = None, **kwargs: Any
+    ) -> None:
         if (given := pool_or_conn or kwargs.get("connection_pool")) and not isinstance(
             given, NonCallableMock
         ):
             db = given.connection_kwargs.get("db") or 0
         own = {name: kwargs[name] for name in _OWN_ARGUMENTS if name in kwargs}
-        ArqRedis.__init__(self, clients.async_pool(int(db)), *args, **own)
-        self._attach(any_database=False)
+        ArqRedis.__init__(self, clients.async_pool(int(db or 0)), *args, **own)
+        self._attach(any_database=db is None)
 
     def _is_at(self, address: Address, own: Address) -> bool:
         return address == (own if self._is_one_queue else own._replace(name=address.name))

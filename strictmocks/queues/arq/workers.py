@@ -1,8 +1,10 @@
 """arq's real Worker: stepped by `work`, or left to run inside a Broker."""
 
+import contextlib
 import dataclasses
 import inspect
 import time
+from asyncio import CancelledError
 from collections.abc import Callable, Coroutine, Mapping
 from datetime import UTC, datetime
 from typing import Any
@@ -12,6 +14,7 @@ from strictmocks.contract.errors import UsageError
 from strictmocks.queues.adapter import Address, Attempt, Runner
 from strictmocks.queues.arq import internals
 from strictmocks.queues.arq.rules import check_keywords
+from strictmocks.queues.idle import Consumer, current_consumers
 from strictmocks.queues.journal import current_journal
 from strictmocks.server.current import current_backend
 from strictmocks.server.tether import run_tethered
@@ -23,20 +26,27 @@ __tracebackhide__ = True
 class ArqRunner(Runner):
     def __init__(self, pool: Any, home: Address, functions: Any, opts: Mapping[str, Any]) -> None:
         if isinstance(functions, type | dict):  # the application's WorkerSettings
-            settings = internals.get_kwargs(functions)
+            settings = {
+                "queue_name": internals.default_queue_name,
+                **internals.get_kwargs(functions),
+            }
         else:
-            settings = {"functions": [functions] if callable(functions) else functions}
+            settings = {
+                "functions": [functions] if callable(functions) else functions,
+                "queue_name": home.name,
+                "job_serializer": pool.job_serializer,
+                "job_deserializer": pool.job_deserializer,
+            }
         self._pool = pool
-        self._opts = {
-            "queue_name": home.name,
-            "job_serializer": pool.job_serializer,
-            "job_deserializer": pool.job_deserializer,
-            **settings,
-            **opts,
-            "redis_pool": pool,
-            "handle_signals": False,
-        }
-        self.address = home._replace(name=self._opts["queue_name"])
+        self._opts = {**settings, **opts, "redis_pool": pool, "handle_signals": False}
+        server = self._opts.get("redis_settings")
+        if server and server.database != home.db and not pool._any_database:
+            raise UsageError(
+                f"these settings work database {server.database}, and this queue is in database"
+                f" {home.db}, so its jobs would never run"
+            )
+        self.address = home._replace(name=self._opts["queue_name"] or home.name)
+        self._now = 0  # when it last looked for a job, in milliseconds
         self._worker: Any = None
         self._outcome: tuple[object, BaseException | None] | None = None
 
@@ -52,8 +62,8 @@ class ArqRunner(Runner):
             await self._worker.on_shutdown(self._worker.ctx)
 
     async def run_next(self) -> Attempt | None:
-        now, skipped = str(round(time.time() * 1000)), 0
-        while ids := self._ask("ZRANGEBYSCORE", "-inf", now, "LIMIT", str(skipped), "1"):
+        self._now, skipped = _now(), 0
+        while ids := self._ask("ZRANGEBYSCORE", "-inf", str(self._now), "LIMIT", str(skipped), "1"):
             if attempt := await self._run(ids[0].decode()):
                 return attempt
             skipped += 1  # another worker has it
@@ -82,9 +92,8 @@ class ArqRunner(Runner):
         raise UsageError(f"cannot finish the job {job_id!r}, which is running")
 
     def next_due(self) -> float | None:
-        now = round(time.time() * 1000)
-        first = self._ask("ZRANGEBYSCORE", str(now), "+inf", "WITHSCORES", "LIMIT", "0", "1")
-        return (float(first[1]) - now + 1) / 1000 if first else None
+        first = self._ask("ZRANGEBYSCORE", str(self._now), "+inf", "WITHSCORES", "LIMIT", "0", "1")
+        return (max(float(first[1]) - _now(), 0) + 1) / 1000 if first else None
 
     async def _run(self, job_id: str) -> Attempt | None:
         worker, job = self._worker, self._definition(job_id)
@@ -95,26 +104,37 @@ class ArqRunner(Runner):
         await worker.tasks.pop(job_id)
         value, error = self._outcome or (None, None)
         if worker.jobs_complete > completed:
-            return Attempt(_result(job, job_id, self.address, value, success=True), "completed")
+            kept = await self._kept(job_id)  # unsuccessful, if it could not be serialised
+            value, success = (kept.result, False) if kept and not kept.success else (value, True)
+            return Attempt(_result(job, job_id, self.address, value, success=success), "completed")
         if worker.jobs_failed == failed:  # the function raised Retry, which is no error
             return Attempt(_result(job, job_id, self.address, error, success=False), "retried")
-        if not isinstance(error, Exception):  # the worker's own: unknown, expired, or timed out
-            kept = await internals.Job(
-                job_id, self._pool, _deserializer=worker.job_deserializer
-            ).result_info()
+        if not isinstance(error, Exception):  # the worker's own: unknown, expired, aborted...
+            kept = await self._kept(job_id)
             error = kept.result if kept else RuntimeError(f"arq could not run the job {job_id!r}")
-        return Attempt(_result(job, job_id, self.address, error, success=False), "failed", error)
+        result = _result(job, job_id, self.address, error, success=False)
+        return Attempt(result, "failed", None if isinstance(error, CancelledError) else error)
+
+    async def _kept(self, job_id: str) -> Any:
+        deserializer = self._worker.job_deserializer
+        return await internals.Job(job_id, self._pool, _deserializer=deserializer).result_info()
 
     def _note(self, value: object, error: BaseException | None) -> None:
         self._outcome = value, error
 
     def _definition(self, job_id: str) -> Any:
         stored = current_backend().call(self.address.db, "GET", internals.job_key_prefix + job_id)
-        deserializer = self._opts["job_deserializer"]
-        return stored and internals.deserialize_job(stored, deserializer=deserializer)
+        deserializer = self._opts.get("job_deserializer")
+        with contextlib.suppress(internals.DeserializationError):  # the worker will fail it
+            return stored and internals.deserialize_job(stored, deserializer=deserializer)
+        return None
 
     def _ask(self, command: str, *args: str) -> Any:
         return current_backend().call(self.address.db, command, self.address.name, *args)
+
+
+def _now() -> int:
+    return round(time.time() * 1000)
 
 
 def _result(job: Any, job_id: str, address: Address, value: object, *, success: bool) -> Any:
@@ -160,10 +180,7 @@ def supervised(
 
         return dataclasses.replace(function, coroutine=run)
 
-    return {
-        name: supervise(function) if isinstance(function, internals.Function) else function
-        for name, function in functions.items()
-    }
+    return {name: supervise(function) for name, function in functions.items()}
 
 
 def _check_keywords(coroutine: Callable[..., Any], kwargs: Mapping[str, Any], job_id: str) -> None:
@@ -180,11 +197,14 @@ def main(real: Callable[..., Any], worker: Any) -> Coroutine[Any, Any, None]:
     db = worker.redis_settings.database if worker.redis_settings else database_of(worker.pool)
     address = Address("arq", worker.queue_name, db=db)
 
+    def has_work() -> bool:
+        return bool(current_backend().call(db, "ZCOUNT", address.name, "-inf", str(_now())))
+
     async def run() -> None:
         functions = worker.functions
         worker.functions = supervised(functions, address)
         try:
-            with current_journal().working(address):
+            with current_consumers().running(Consumer(address, has_work)):
                 await real(worker)
         finally:
             worker.functions = functions

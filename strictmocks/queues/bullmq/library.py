@@ -12,6 +12,7 @@ from strictmocks.queues.bullmq import batches, constructors, internals, job_rule
 from strictmocks.queues.bullmq.internals import FlowProducer, Job, Queue, Worker
 from strictmocks.queues.bullmq.options import NODE_JOB_OPTIONS
 from strictmocks.queues.bullmq.value_rules import check_values
+from strictmocks.queues.journal import current_journal
 from strictmocks.queues.originals import original, public_methods
 from strictmocks.queues.strict import AsyncStrict, unique_name
 from strictmocks.server import link, redirect
@@ -60,17 +61,17 @@ class BullMQ(Library):
 
     def job_of(self, record: JobRecord) -> Any:
         queue, fields = self.open(record.address), keys.fields_of(record)
+        is_reused = current_journal().latest(record.id, record.address) is not record
+        if record.delivered and (is_reused or not fields):
+            return record.delivered
         if fields:
             return Job.fromJSON(queue, fields, record.id)
-        job = Job(queue, record.name, record.data, record.opts)  # it has been removed
+        job = Job(queue, record.name, record.data, record.opts)  # it was removed before it ran
         job.id = record.id
         return job
 
     def runner(self, queue: Any, processor: Any, opts: Mapping[str, Any]) -> Runner:
         return workers.BullRunner(queue, processor, opts)
-
-    def has_work(self, address: Address) -> bool:
-        return workers.has_work(address)
 
     def diversions(self) -> list[Diversion]:
         events = internals.QueueEvents

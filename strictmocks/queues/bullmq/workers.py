@@ -10,7 +10,8 @@ from strictmocks.contract.enforce import refuse
 from strictmocks.contract.errors import UsageError
 from strictmocks.queues.adapter import Address, Attempt, Runner
 from strictmocks.queues.bullmq import internals, job_rules, keys
-from strictmocks.queues.journal import Journal, current_journal
+from strictmocks.queues.idle import Consumer, Consumers
+from strictmocks.queues.journal import current_journal
 from strictmocks.server import clients
 from strictmocks.server.backend import Backend
 from strictmocks.server.current import current_backend
@@ -97,7 +98,10 @@ async def supervise_job(real: Callable[..., Any], worker: Any, job: Any, token: 
     """Keep the job's lock whatever the clock does, or lose it if the test asked for a stall."""
     backend, address = current_backend(), keys.address_of(worker)
     lock = keys.key(address, f"{job.id}:lock")
-    if current_journal().take_fault("job", address) is None:
+    journal = current_journal()
+    if record := journal.latest(job.id, address):
+        record.delivered = job
+    if journal.take_fault("job", address) is None:
         with backend.pinning(address.db, lock):
             await real(worker, job, token)
         return
@@ -110,7 +114,8 @@ async def supervise_job(real: Callable[..., Any], worker: Any, job: Any, token: 
 
 def run(real: Callable[..., Any], worker: Any) -> Coroutine[Any, Any, None]:
     async def start() -> None:
-        with backend.companion(Journal).working(keys.address_of(worker)):
+        consumer = Consumer(keys.address_of(worker), lambda: _has_work(worker))
+        with backend.companion(Consumers).running(consumer):
             await real(worker)
 
     backend = current_backend()
@@ -142,12 +147,20 @@ async def close(real: Callable[..., Any], worker: Any, /, *args: Any, **kwargs: 
         await asyncio.sleep(0)
 
 
-def has_work(address: Address) -> bool:
+def _has_work(worker: Any) -> bool:
+    address = keys.address_of(worker)
     if keys.ask(address, "LLEN", "active"):
         return True
     due = keys.ask(address, "ZCOUNT", "delayed", "0", str(time.time() * 1000 * _DELAY_SCALE))
-    is_held = keys.ask(address, "HEXISTS", "meta", "paused")
-    return bool(due or _is_queued(address)) and not is_held
+    return bool(due or _is_queued(address)) and not _is_held(worker, address)
+
+
+def _is_held(worker: Any, address: Address) -> bool:
+    """By a pause, or by the queue's or the worker's rate limit."""
+    paused, most = keys.ask(address, "HMGET", "meta", "paused", "max")
+    most = most or (worker.opts.get("limiter") or {}).get("max")
+    is_limited = most and float(keys.ask(address, "GET", "limiter") or 0) >= float(most)
+    return bool(paused or getattr(worker, "paused", False) or is_limited)
 
 
 def _is_queued(address: Address) -> bool:

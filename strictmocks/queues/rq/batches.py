@@ -13,7 +13,13 @@ from strictmocks.queues.adapter import Address, Batch, JobRecord
 from strictmocks.queues.journal import Holder, current_journal
 from strictmocks.queues.matching import snapshot
 from strictmocks.queues.originals import original
-from strictmocks.queues.rq.internals import DuplicateJobError, Queue, create_job
+from strictmocks.queues.rq.internals import (
+    Callback,
+    DuplicateJobError,
+    Queue,
+    create_job,
+    import_attribute,
+)
 from strictmocks.server import clients, redirect
 from strictmocks.server.current import current_backend
 from strictmocks.server.transport import database_of
@@ -43,10 +49,8 @@ class _Enqueues(Batch):
 
     def plan_job(self, job: Any, opts: dict[str, Any]) -> "_Enqueues":
         job.data  # noqa: B018 - raises what RQ raises if the payload cannot be serialised
-        # A lambda or a nested function. A path given as text may be another codebase's.
-        if "<" in job.func_name and not is_allowed("bad-option"):
-            job.func  # noqa: B018 - raises what every worker would
         opts = {key: value for key, value in opts.items() if value is not None}
+        _refuse_local_functions(job, opts)
         opts["job_timeout"] = opts.get("timeout")  # its name in `enqueue`
         opts |= {"args": snapshot(tuple(job.args)), "kwargs": snapshot(job.kwargs)}
         record = JobRecord(
@@ -123,6 +127,18 @@ class _Enqueues(Batch):
         return Holder(
             state, payload[0], payload[1:], same, f"its {option} has not run out", ways_out
         )
+
+
+def _refuse_local_functions(job: Any, opts: dict[str, Any]) -> None:
+    """Raise what every worker would for a lambda or a nested function, as job or as callback.
+
+    Any other path may be another codebase's.
+    """
+    callbacks = [opts[key] for key in ("on_success", "on_failure", "on_stopped") if key in opts]
+    names = [(each if isinstance(each, Callback) else Callback(each)).name for each in callbacks]
+    for name in (job.func_name, *names):
+        if "<" in name and not is_allowed("bad-option"):
+            import_attribute(name)
 
 
 class _Execute:

@@ -14,24 +14,27 @@ from strictmocks.queues.originals import original
 require("rq", extra="rq")
 
 try:
+    from rq.callbacks import Callback
     from rq.exceptions import DuplicateJobError
     from rq.job import Retry
     from rq.queue import EnqueueArgs, Queue
     from rq.scheduler import RQScheduler
     from rq.timeouts import TimerDeathPenalty
-    from rq.utils import resolve_function_reference
+    from rq.utils import import_attribute, resolve_function_reference
     from rq.worker import BaseWorker, SimpleWorker, Worker
 except ImportError:
     raise MissingDependency("this version of rq is not supported: pip install 'rq>=3.1'") from None
 
 __all__ = [
     "BaseWorker",
+    "Callback",
     "DuplicateJobError",
     "EnqueueArgs",
     "Queue",
     "RQScheduler",
     "SimpleWorker",
     "Worker",
+    "import_attribute",
     "resolve_function_reference",
 ]
 

@@ -6,6 +6,7 @@ from typing import Any
 from unittest.mock import MagicMock, NonCallableMock
 
 from strictmocks.contract.callsite import call_site
+from strictmocks.contract.errors import UsageError
 from strictmocks.queues import libraries, working
 from strictmocks.queues.adapter import Address, JobRecord, Library, Method, Runner
 from strictmocks.queues.enqueue import run_now, surfacing
@@ -49,10 +50,17 @@ class RQ(Library):
         return StrictRQQueue(address.name, clients.sync_client(address.db), **settings)
 
     def job_of(self, record: JobRecord) -> Any:
-        return self.open(record.address).fetch_job(str(record.id))
+        if job := self.open(record.address).fetch_job(str(record.id)):
+            return job
+        raise UsageError(
+            f"RQ no longer has the job {record.id!r}: read what `work` returned, or its `opts`"
+        )
 
     def runner(self, queue: Any, processor: Any, opts: Mapping[str, Any]) -> Runner:
         return workers.RQRunner(queue, self.address(queue), opts)
+
+    def is_in_process(self, queue: Any) -> bool:
+        return clients.is_in_process(queue.connection)
 
     def settings_of(self, queue: Any) -> dict[str, Any]:
         return {"serializer": queue.serializer, "job_class": queue.job_class}
@@ -62,11 +70,6 @@ class RQ(Library):
             # A bound method is stored by its bare name.
             return job.name in (internals.resolve_function_reference(name)[1], name.__name__)
         return bool(name == job.name) or job.name.endswith(f".{name}")
-
-    def has_work(self, address: Address) -> bool:
-        queue = self.open(address)
-        keys = queue.key, queue.intermediate_queue_key, queue.started_job_registry.key
-        return bool(queue.connection.exists(*keys))
 
     def diversions(self) -> list[Diversion]:
         return [

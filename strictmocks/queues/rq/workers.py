@@ -1,16 +1,21 @@
 """RQ's real worker: stepped by `work`, or left to run inside a Broker."""
 
+import asyncio
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from strictmocks.contract.errors import UsageError
+from strictmocks.queues import libraries
 from strictmocks.queues.adapter import Address, Attempt, Runner
+from strictmocks.queues.idle import Consumer, current_consumers
 from strictmocks.queues.journal import current_journal
 from strictmocks.queues.rq import internals
 from strictmocks.queues.rq.batches import address_of
-from strictmocks.server import redirect
+from strictmocks.server import patches, redirect
 from strictmocks.server.current import current_backend
 from strictmocks.server.tether import tethered
 
@@ -64,7 +69,9 @@ class RQRunner(Runner):
     def _run(self, job: Any) -> Attempt:
         self._error, self._worker.has_completed = None, False
         self._worker.is_stalled = current_journal().take_fault("job", self.address) is not None
-        self._worker.execute_job(job, self._queue)
+        with patches.held(), _no_running_loop():
+            libraries.divert(self.address.library)  # a job may build a queue on its own connection
+            self._worker.execute_job(job, self._queue)
         if self._worker.is_stalled:  # RQ retries an abandoned job only if it has retries left
             self._queue.started_job_registry.cleanup(math.inf)
             job.refresh()
@@ -78,8 +85,27 @@ class RQRunner(Runner):
 
 
 def work(real: Callable[..., Any], worker: Any, /, *args: Any, **kwargs: Any) -> Any:
-    with tethered(current_backend()), current_journal().working(*map(address_of, worker.queues)):
+    consumers = [Consumer(address_of(queue), partial(_has_work, queue)) for queue in worker.queues]
+    with tethered(current_backend()), current_consumers().running(*consumers), _no_running_loop():
         return real(worker, *args, **kwargs)
+
+
+def _has_work(queue: Any) -> bool:
+    keys = queue.key, queue.intermediate_queue_key, queue.started_job_registry.key
+    return bool(current_backend().call(address_of(queue).db, "EXISTS", *keys))
+
+
+@contextmanager
+def _no_running_loop() -> Iterator[None]:
+    """A real worker has none, so its jobs may call asyncio.run. An async test's loop is blocked."""
+    loop = asyncio._get_running_loop()
+    asyncio._set_running_loop(None)
+    try:
+        yield
+    finally:
+        asyncio._set_running_loop(loop)
+        if loop:
+            asyncio.set_event_loop(loop)
 
 
 def execute_in_process(real: Callable[..., Any], worker: Any, job: Any, queue: Any) -> None:

@@ -5,13 +5,14 @@ from unittest.mock import AsyncMock, patch
 import arq
 import pytest
 from arq.connections import ArqRedis, RedisSettings
-from arq.jobs import SerializationError
+from arq.jobs import DeserializationError, SerializationError
 
 from strictmocks import (
     Broker,
     ContractError,
     ContractViolated,
     StrictArqRedis,
+    UsageError,
     assert_retryable,
     expect,
     scope,
@@ -132,3 +133,63 @@ async def test_the_applications_own_pool_and_worker():
         await asyncio.wait([running], timeout=2)
         assert running.cancelled()
         assert listener.connections() == 0
+
+
+def run_worker(**settings):
+    own = {"redis_settings": RedisSettings("redis.invalid"), "poll_delay": 0.001}
+    return asyncio.create_task(arq.Worker(**own, **settings, handle_signals=False).async_run())
+
+
+async def test_a_workers_cron_jobs_run(strict_broker):
+    async def tick(ctx):
+        ticked.set()
+
+    ticked = asyncio.Event()
+    running = run_worker(cron_jobs=[arq.cron(tick, name="tick", run_at_startup=True)])
+    await asyncio.wait_for(ticked.wait(), 5)
+    strict_broker.queue("arq:queue").assert_enqueued("tick")
+    running.cancel()
+
+
+async def test_idle_raises_what_stopped_the_worker(strict_broker):
+    running = run_worker(functions=[double], on_startup=AsyncMock(side_effect=KeyError("DSN")))
+    with pytest.raises(KeyError, match="DSN"):
+        await strict_broker.idle()
+    assert running.exception()
+
+
+async def test_settings_borrow_nothing_from_the_producer():
+    pool = StrictArqRedis(job_serializer=json.dumps, job_deserializer=json.loads)
+    await pool.enqueue_job("double", 2)
+    with pytest.raises(DeserializationError):
+        await pool.work({"functions": [double]})
+
+    pool = StrictArqRedis(default_queue_name="mail")
+    await pool.enqueue_job("double", 2)
+    assert not (await pool.work({"functions": [double]})).completed
+    assert (await pool.work({"functions": [double], "queue_name": "mail"})).completed
+
+
+async def test_settings_for_another_database_are_refused(strict_broker, strict_arq):
+    settings = {"functions": [double], "redis_settings": RedisSettings("redis.invalid", database=3)}
+    await (await arq.create_pool(RedisSettings("redis.invalid"))).enqueue_job("double", 2)
+    with pytest.raises(UsageError, match="database 3, and this queue is in database 0"):
+        await strict_broker.queue("arq:queue").work(settings)
+    assert (await strict_arq.work(settings)).completed  # it names no database
+
+
+async def test_a_result_that_cannot_be_stored_is_given_as_arq_keeps_it(strict_arq):
+    async def make(ctx):
+        return lambda: None
+
+    await strict_arq.enqueue_job("make")
+    (job,) = (await strict_arq.work([arq.func(make, name="make")])).completed
+    assert (job.success, job.result) == (False, "unable to serialize result")
+
+
+async def test_an_aborted_job_has_failed_with_no_error(strict_arq):
+    job = await strict_arq.enqueue_job("double", 1)
+    with pytest.raises(TimeoutError):
+        await job.abort(timeout=0, poll_delay=0.001)
+    worked = await strict_arq.work(double, worker_opts={"allow_abort_jobs": True})
+    assert (len(worked.failed), worked.errors) == (1, [])

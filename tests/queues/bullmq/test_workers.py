@@ -228,7 +228,10 @@ async def test_a_worker_left_running_reaches_no_server(turns):
             Worker("q", stubborn, {**opts, "concurrency": 2, "stalledInterval": 1})
             for _ in range(turns):
                 await asyncio.sleep(0)
-        await asyncio.sleep(0.05)
+        async with asyncio.timeout(10):
+            while others := asyncio.all_tasks() - {asyncio.current_task()}:
+                await asyncio.wait(others)
+        await asyncio.sleep(0.05)  # in case a timer starts one again
         assert asyncio.all_tasks() == {asyncio.current_task()}
         assert listener.connections() == 0
 

@@ -1,7 +1,9 @@
+import asyncio
 import threading
 from datetime import UTC, datetime, timedelta
 from unittest.mock import MagicMock, patch
 
+import fakeredis
 import pytest
 import redis
 import rq
@@ -12,7 +14,15 @@ from rq.exceptions import DuplicateJobError
 from rq.serializers import JSONSerializer
 from rq.timeouts import TimerDeathPenalty
 
-from strictmocks import Broker, ContractViolated, StrictRQQueue, assert_retryable, expect, scope
+from strictmocks import (
+    Broker,
+    ContractViolated,
+    StrictRQQueue,
+    UsageError,
+    assert_retryable,
+    expect,
+    scope,
+)
 from strictmocks.queues.rq.rules import check_job_id
 from support import producers
 from support.listener import Listener
@@ -191,3 +201,57 @@ async def test_idle_waits_for_a_worker_in_a_thread(monkeypatch):
         assert producers.ran == [1]
         queue.enqueue(task, 2)
         thread.join()
+
+
+def follow_up(job_id=None):
+    current = rq.get_current_job()
+    careless(rq.Queue(current.origin, connection=current.connection), task, 7, job_id=job_id)
+
+
+def test_a_job_that_enqueues_on_its_own_connection_is_seen(strict_rq):
+    strict_rq.enqueue(follow_up)
+    strict_rq.work()
+    strict_rq.assert_enqueued(task, (7,), times=1)
+    strict_rq.enqueue(follow_up, "a:b")
+    with expect("swallowed-error"):
+        strict_rq.work()
+    assert not hasattr(rq.Queue.enqueue, "__wrapped__")
+
+
+def enqueue_elsewhere():
+    queue = rq.Queue(connection=fakeredis.FakeRedis())
+    queue.enqueue(task)
+    return queue.count
+
+
+def test_a_job_that_enqueues_on_another_connection_is_left_alone(strict_rq):
+    strict_rq.enqueue(enqueue_elsewhere)
+    assert strict_rq.work().completed[0].return_value() == 1
+    strict_rq.assert_not_enqueued(task)
+
+
+def test_rqs_option_objects_match_by_value(strict_rq):
+    strict_rq.enqueue(task, retry=rq.Retry(3), on_success=rq.Callback(print))
+    strict_rq.assert_enqueued(retry=rq.Retry(3), on_success=rq.Callback(print))
+    strict_rq.assert_not_enqueued(retry=rq.Retry(2))
+    strict_rq.assert_not_enqueued(on_success=rq.Callback(follow_up))
+
+
+@pytest.mark.parametrize("event", ["on_success", "on_failure", "on_stopped"])
+def test_a_callback_that_no_worker_could_import(strict_rq, event):
+    with pytest.raises(ValueError, match="Invalid attribute name"):
+        strict_rq.enqueue(task, **{event: rq.Callback(lambda *args: None)})
+    strict_rq.assert_not_enqueued()
+
+
+async def test_an_async_job_runs_in_an_async_test(strict_rq):
+    strict_rq.enqueue(asyncio.sleep, 0, "slept")
+    assert strict_rq.work().completed[0].return_value() == "slept"
+    await asyncio.sleep(0)
+
+
+def test_a_job_that_has_expired_says_so(strict_rq):
+    strict_rq.enqueue(task, result_ttl=0)
+    strict_rq.work()
+    with pytest.raises(UsageError, match="RQ no longer has the job"):
+        strict_rq.enqueued[0].get_status()
