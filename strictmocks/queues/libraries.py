@@ -10,7 +10,7 @@ from typing import Any
 
 from strictmocks.queues.adapter import ADAPTERS, Library, Method
 from strictmocks.queues.journal import current_journal
-from strictmocks.queues.spies import Registry, spy_on
+from strictmocks.queues.spies import Registry, is_the_librarys_own, spy_on
 from strictmocks.server import patches
 from strictmocks.server.current import current_backend
 
@@ -41,7 +41,9 @@ def spy_before(owner: type, method: Method) -> patches.Diversion:
     library = method.library
 
     def replacement(original: Callable[..., Any], queue: Any, /, *args: Any, **kwargs: Any) -> Any:
-        name = None
+        caller, name = sys._getframe(2), None
+        if is_the_librarys_own(method, caller):
+            return original(queue, *args, **kwargs)
         if isinstance(queue, library.queue_class):
             address = library.address(queue)
             current_journal().meet(address, queue)
@@ -50,7 +52,7 @@ def spy_before(owner: type, method: Method) -> patches.Diversion:
         spy = spy_on(
             method if original is method.real else method._replace(real=original), queue, calls
         )
-        return spy.call_from(sys._getframe(2), args, kwargs)
+        return spy.call_from(caller, args, kwargs)
 
     return patches.Diversion(owner, method.name, replacement, library.is_in_process)
 

@@ -2,6 +2,7 @@
 
 import sys
 from abc import ABCMeta
+from types import MethodType
 from typing import TYPE_CHECKING, Any, Protocol
 from unittest import mock
 
@@ -10,7 +11,7 @@ from strictmocks.contract.errors import UsageError
 from strictmocks.queues import enqueue
 from strictmocks.queues.adapter import Library, Method
 from strictmocks.queues.recorder import Recorder
-from strictmocks.queues.spies import Registry, Spy, apply_side_effect, spy_on
+from strictmocks.queues.spies import Registry, Spy, apply_side_effect, is_the_librarys_own, spy_on
 from strictmocks.server.current import current_backend
 
 __tracebackhide__ = True
@@ -101,6 +102,8 @@ class Spied:
     def __get__(self, queue: Any, owner: type | None = None) -> Any:
         if queue is None:
             return self._method.real
+        if not self._method.plan and is_the_librarys_own(self._method, sys._getframe(1)):
+            return MethodType(self._method.real, queue)
         spy = self._spy(queue)
         return _CheckedMock(spy) if isinstance(spy._stand_in, mock.Mock) else spy
 

@@ -96,7 +96,7 @@ class Spy(Recorder):
 
     def call_from(self, caller: FrameType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         method, recorders = self._method, self._recorders
-        if _is_the_librarys_own(method, caller):
+        if is_the_librarys_own(method, caller):
             return method.real(self._queue, *args, **kwargs)
         call, site = (method.name, args, kwargs), call_site(caller)
         if (running := _running_effect.get()) and running.recorder is recorders[0]:
@@ -159,7 +159,7 @@ def spy_on(method: Method, queue: object, calls: Calls) -> Spy:
     return (AsyncSpy if method.library.is_async else Spy)(method, queue, calls)
 
 
-def _is_the_librarys_own(method: Method, caller: FrameType) -> bool:
+def is_the_librarys_own(method: Method, caller: FrameType) -> bool:
     library = method.library
     frame, home = caller, library.queue_class.__module__
     # One enqueue method may call another, having been bound before any spy stood in front of it.

@@ -105,11 +105,12 @@ class Commands(FakeSocket):
         self.on_reply: Callable[[], object] | None = None
 
     def execute(self, command: list[bytes]) -> None:
-        is_script = command[0] == b"EVALSHA" and len(command) > 2
-        plan = _evalsha if is_script else _plan(command[0], len(command) - 1)
+        name, count = command[0], len(command) - 1
+        bracket = None if count else _TRANSACTION_BRACKETS.get(name)
+        plan = _evalsha if name == b"EVALSHA" and count > 1 else bracket or _plan(name, count)
         if plan is None or self._is_observed():
             self._process_command(command)
-        elif self._transaction is not None:
+        elif self._transaction is not None and not bracket:
             self._transaction.append((plan, None, command))
             self.put_response(b"QUEUED")
         else:
@@ -150,6 +151,9 @@ class Commands(FakeSocket):
         self.replies.append(msg)
         if self.on_reply:
             self.on_reply()
+
+    def add_subkey_event(self, event: bytes, key: bytes, subkeys: object) -> None:
+        """Redis 7.4 publishes none, and a planned command would let them pile up."""
 
     def _blocking(self, timeout: float | None, func: Any, shape: Any = None) -> Any:
         def retry(timed_out: bool) -> Any:
@@ -282,6 +286,12 @@ def _changed_in_place(view: Any, item: Any) -> bool:
 
 def _evalsha(commands: Commands, command: list[bytes]) -> Any:
     return commands.evalsha(*command[1:])
+
+
+_TRANSACTION_BRACKETS: dict[bytes, Callable[[Commands, list[bytes]], Any]] = {
+    b"MULTI": lambda commands, _: commands.multi(),
+    b"EXEC": lambda commands, _: commands.exec_(),
+}
 
 
 @functools.cache
