@@ -1,5 +1,6 @@
 """A database that we create, empty and drop. Nothing else on its server is ever written to."""
 
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -79,7 +80,11 @@ class Scratch:
         self._connection.execute(_END_SESSIONS)
 
     def has_uncommitted_writes(self) -> bool:
-        return bool(self._rows(_WRITERS))
+        """Waits up to a second, since the server ends a closed connection's work a little late."""
+        deadline = time.monotonic() + 1
+        while (writers := self._rows(_WRITERS)) and time.monotonic() < deadline:
+            time.sleep(0.005)
+        return bool(writers)
 
     def has_rows(self) -> bool:
         return bool(self._rows(_WRITTEN))

@@ -1,3 +1,5 @@
+import threading
+
 import psycopg
 import pytest
 import sqlalchemy as sa
@@ -233,3 +235,13 @@ def test_a_reset_under_an_open_transaction_says_so_at_once(database):
         connection.exec_driver_sql("SELECT * FROM line")
         database.reset()
         assert query(database.url, "SELECT k FROM line") == []
+
+
+def test_a_reset_waits_for_a_transaction_that_is_being_cut_off(strict_postgres):
+    with strict_postgres.engine().connect() as connection:
+        connection.exec_driver_sql("SELECT pg_current_xact_id()")
+        (closing := threading.Timer(0.1, connection.invalidate)).start()
+        try:
+            strict_postgres.reset()
+        finally:
+            closing.join()
