@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from strictmocks.contract.errors import UsageError
+from strictmocks.stores.nulls import accepts_null
 
 Row = dict[str, Any]
 Where = Mapping[str, Any]
@@ -53,10 +54,14 @@ class Condition(NamedTuple):
 
 
 def matches(row: Where, where: Where) -> bool:
-    """None means IS NULL. A function tests the value, and is never true of NULL."""
+    """None means IS NULL. A function tests the value, and must provide for NULL to match it."""
     for column, wanted in where.items():
         value = row[column]
-        if not (value is not None and wanted(value) if callable(wanted) else value == wanted):
+        if not callable(wanted):
+            holds = value == wanted
+        else:
+            holds = accepts_null(wanted) if value is None else wanted(value)
+        if not holds:
             return False
     return True
 
