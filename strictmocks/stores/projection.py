@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from strictmocks.contract.errors import UsageError
-from strictmocks.stores.conditions import Row, Where
+from strictmocks.stores.conditions import Row, Where, show
 from strictmocks.stores.indexes import Unique
 from strictmocks.stores.ledger import Amount, Ledger, exact, exact_sum
 from strictmocks.stores.store import Store
@@ -68,9 +68,14 @@ class Projection:
                     table.upsert(row, on=self.by)
 
     def assert_matches(self, ledger: Ledger, **where: object) -> None:
-        """Fail with every matching group whose total is not the ledger's."""
+        """Fail with every matching group whose total is not the ledger's, or if there is none."""
         expected, actual = self._expected(ledger, where), _totals(self.rows(**where), self.by)
-        groups = actual | expected
+        if not (groups := actual | expected):
+            chosen = f" with {show(where)}" if where else ""
+            raise AssertionError(
+                f"Neither the projection nor {ledger.name} has a group{chosen}, so the check would"
+                " prove nothing.\nIf there should be none, assert that rows() is empty."
+            )
         drifted = [group for group in groups if actual.get(group, 0) != expected.get(group, 0)]
         if not drifted:
             return

@@ -150,3 +150,11 @@ def test_a_first_rebuild_groups_by_every_label(strict_projection, ledger):
         strict_projection.add(1, tenant="t3", day=day)
     with pytest.raises(AssertionError, match=r"^20 of 22 groups by tenant, day (?s:.*)the ledger$"):
         strict_projection.assert_matches(ledger)
+
+
+def test_a_comparison_of_no_groups_would_prove_nothing(ledger, usage):
+    usage.add(30, tenant="t1")
+    with pytest.raises(AssertionError, match="has a group with tenant='T1', so .* prove nothing"):
+        usage.assert_matches(ledger, tenant="T1")
+    with pytest.raises(AssertionError, match="has a group, so .* prove nothing"):
+        Projection().assert_matches(Ledger())
