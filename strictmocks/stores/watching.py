@@ -14,7 +14,8 @@ def watch(engine: E) -> E:
     """Apply `key-mismatch` and `lost-transaction` to a SQLAlchemy engine, sync or async.
 
     Its statements also become the points at which the delivery checks switch and crash. It writes
-    nothing, and reads only the row that a suspicious insert is about to meet.
+    nothing. It reads the row that a suspicious insert is about to meet, and whether a function or
+    a procedure wrote.
     """
     sqlalchemy = require("sqlalchemy", extra="sql")
     from strictmocks.stores.sql.watcher import start_watching

@@ -22,7 +22,7 @@ def merge_awaits(dialect: sa.Dialect) -> None:
 
 def _execute(call: Callable[..., None], /, *args: Any, **options: Any) -> None:
     try:
-        _unbroken(call, *args, **options)
+        unbroken(call, *args, **options)
     except Exception:  # but not a cancellation
         effects.suspends()
         raise
@@ -31,10 +31,10 @@ def _execute(call: Callable[..., None], /, *args: Any, **options: Any) -> None:
 
 def _connect(call: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
     effects.suspends()  # first, since a timeout during the pause would leak the connection
-    return _unbroken(call, *args, **options)
+    return unbroken(call, *args, **options)
 
 
-def _unbroken(call: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
+def unbroken(call: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
     token = effects.in_driver.set(True)
     try:
         return call(*args, **options)

@@ -17,6 +17,7 @@ from sqlalchemy.sql import operators, visitors
 from sqlalchemy.sql.compiler import SQLCompiler
 
 from strictmocks.stores.conditions import NAME, Row
+from strictmocks.stores.sql.routines import possible_write
 
 _TARGET = re.compile(
     rf"\b(?:(INSERT)\s+INTO|(UPDATE)(?=[^(),;]*\sSET\b)|(DELETE)\s+FROM|(MERGE)\s+INTO)"
@@ -27,6 +28,9 @@ _NOT_CODE = re.compile(r"""("[^"]*")|'[^']*'|--[^\n]*|/\*.*?\*/""", re.DOTALL)
 _LOCKING = re.compile(r"\bFOR\s+(UPDATE|SHARE|NO|KEY)\b|\bLOCK\b|\bpg_advisory_", re.IGNORECASE)
 _SOURCE = re.compile(rf"\b(?:FROM|JOIN)\s+(?:{NAME}\.)?({NAME})", re.IGNORECASE)
 _ASSIGNMENTS = re.compile(r"\bSET\b(.*?)(?:\bWHERE\b|$)", re.IGNORECASE | re.DOTALL)
+_PLAIN = re.compile(
+    r"\s*(INSERT|UPDATE|DELETE|MERGE|BEGIN|START|SET\s+TRANSACTION)\b", re.IGNORECASE
+)
 _ROW_SUFFIX = re.compile(r"(.+)_m(\d+)")
 
 
@@ -35,7 +39,7 @@ class Summary(NamedTuple):
 
     label: str  # such as "inbox.insert"; empty for SAVEPOINT, SET and the like
     table: str
-    writes: bool
+    writes: bool  # or may
     reads: frozenset[str]
     assigns: frozenset[str]
 
@@ -53,7 +57,7 @@ _filters: WeakKeyDictionary[object, list[Filter]] = WeakKeyDictionary()
 
 @lru_cache(maxsize=512)
 def summarise(sql: str) -> Summary:
-    sql = _NOT_CODE.sub(lambda found: found[1] or " ", sql)  # quoted names stay
+    sql = _code(sql)
     reads = [name.strip('"') for name in _SOURCE.findall(sql)]
     if target := _TARGET.search(sql):
         verb, table = next(filter(None, target.groups())).lower(), target[5].strip('"')
@@ -61,9 +65,19 @@ def summarise(sql: str) -> Summary:
         columns = frozenset(name.strip('"') for name in assigned)
         return Summary(f"{table}.{verb}", table, True, frozenset(), columns)
     table = reads[0] if reads else ""
-    return Summary(table and f"{table}.select", table, False, frozenset(reads), frozenset())
+    write = possible_write(sql)
+    label = write or (table and f"{table}.select")
+    return Summary(label, table, bool(write), frozenset(reads), frozenset())
 
 
+@lru_cache(maxsize=512)
+def is_opaque(sql: str) -> bool:
+    """Whether it may write, and its row count would not say if it has."""
+    # No query may go ahead of what sets up a transaction, so a script that does is left out.
+    return summarise(sql).writes and not _PLAIN.match(_code(sql))
+
+
+@lru_cache(maxsize=512)
 def takes_locks(sql: str) -> bool:
     return summarise(sql).writes or bool(_LOCKING.search(sql))
 
@@ -89,6 +103,11 @@ def inserted(context: Any) -> tuple[sa.Table, list[Row]] | None:
             if key in table.c:
                 rows[number, row][table.c[key].name] = value
     return table, list(rows.values())
+
+
+def _code(sql: str) -> str:
+    """Without strings and comments. Quoted names stay."""
+    return _NOT_CODE.sub(lambda found: found[1] or " ", sql)
 
 
 def _read_filters(compiled: Any) -> Iterator[Filter]:

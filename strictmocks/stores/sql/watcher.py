@@ -23,6 +23,7 @@ from strictmocks.stores.conditions import Row
 from strictmocks.stores.indexes import Unique
 from strictmocks.stores.rules import Lookup, LookupLog, lost_transaction, suspects
 from strictmocks.stores.sql import drivers, models, statements
+from strictmocks.stores.sql.footprints import Footprint, footprint
 
 __tracebackhide__ = True
 
@@ -37,6 +38,9 @@ class Progress:
     writes: list[str] = field(default_factory=list)
     savepoints: list[int] = field(default_factory=list)  # how many writes came before each
     failure: BaseException | None = None
+    may_have_written: bool = False  # even with no `writes`, as through pg_notify
+    holds_locks: bool = False
+    footprint: Footprint | None = None  # from just before the latest opaque statement
 
 
 def start_watching(engine: sa.Engine) -> None:
@@ -87,15 +91,19 @@ class Watcher:
     def before_cursor_execute(
         self, conn: sa.Connection, cursor: Any, sql: str, values: Any, context: Any, many: bool
     ) -> None:
-        summary = statements.summarise(sql)
+        progress, summary = self._progress_of(conn), statements.summarise(sql)
         if context is None or context.execution_options.get(_PROBE):
             return
         if effects.observers and (summary.label or statements.takes_locks(sql)):
             effect = self._effect(conn, summary.label or "lock", summary.writes)
             if not conn.dialect.is_async and statements.takes_locks(sql):
                 began = conn.get_transaction()
-                effect = effect._replace(holds_locks=lambda: bool(began and began.is_active))
+                effect = effect._replace(
+                    holds_locks=lambda: bool(began and began.is_active and progress.holds_locks)
+                )
             effects.before(effect)
+        if statements.is_opaque(sql):
+            progress.footprint = footprint(conn)
         if summary.label.endswith(".insert") and (log := self._log(summary.table)).recent:
             if insert := statements.inserted(context):
                 self._probe(conn, log, *insert)
@@ -106,14 +114,20 @@ class Watcher:
     ) -> None:
         progress, summary = self._progress_of(conn), statements.summarise(sql)
         progress.failure = None  # after a failure, only a rollback succeeds
-        if context is None or context.execution_options.get(_PROBE) or not summary.label:
+        if context is None or context.execution_options.get(_PROBE):
             return
-        if not summary.writes:
+        wrote, locked = summary.writes and cursor.rowcount != 0, statements.takes_locks(sql)
+        if statements.is_opaque(sql):
+            progress.may_have_written = True
+            if progress.footprint and (now := footprint(conn)):
+                wrote, locked = now.rows_written != progress.footprint.rows_written, now.holds_locks
+        progress.holds_locks |= locked
+        if summary.reads:
             self._looked_up(summary, context, cursor.rowcount)
-        elif cursor.rowcount != 0:
+        if wrote:
             progress.writes.append(summary.label)
             self._log(summary.table).updated |= summary.assigns
-        if effects.observers:
+        if effects.observers and summary.label:
             effects.after(self._effect(conn, summary.label, summary.writes))
 
     def handle_error(self, context: sa.engine.ExceptionContext) -> None:
@@ -145,7 +159,9 @@ class Watcher:
         if breach := lost_transaction(progress.writes, progress.failure):
             report(breach, self._site())
         if effects.observers:
-            effect = self._effect(conn, "commit", bool(progress.writes))
+            effect = self._effect(
+                conn, "commit", bool(progress.writes) or progress.may_have_written
+            )
             effects.before(effect)
             self._committing[conn.connection] = effect
 
