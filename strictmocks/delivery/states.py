@@ -1,48 +1,34 @@
 """Copies of messages and of observed states, which later changes leave alone."""
 
-import dataclasses
-from collections import deque
-from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
+from collections import UserList, deque
+from collections.abc import Iterator, Mapping, MappingView, Set
 from copy import deepcopy
-from enum import Enum
-from types import ModuleType, NoneType
+from dataclasses import dataclass
+from types import NoneType
 from typing import Any
+
+from strictmocks.delivery.attributes import Attributes, attributes, by_identity, is_equipment
+
+__tracebackhide__ = True
 
 _SCALARS = frozenset({NoneType, bool, int, float, str, bytes})
 
 
-@dataclasses.dataclass
-class _Object:
+@dataclass
+class Object:
     """An object's attributes at one moment."""
 
     kind: str
-    attributes: dict[str, Any]
+    attributes: Attributes
 
     def __repr__(self) -> str:
-        shown = (f"{name}={value!r}" for name, value in self.attributes.items())
+        shown = (f"{name}={value!r}" for name, value in self.attributes)
         return f"{self.kind}({', '.join(shown)})"
 
 
-def picture(state: Any, entered: dict[int, object] | None = None) -> Any:
-    """Plain values, equal to another picture only if the state is the same.
-
-    An object that compares by identity would hide every change, so its public attributes count.
-    """
-    if type(state) in _SCALARS:
-        return state
-    entered = {} if entered is None else entered
-    if isinstance(state, Mapping):
-        return {key: picture(item, entered) for key, item in state.items()}
-    if isinstance(state, list | deque | Iterator | KeysView | ValuesView | ItemsView):
-        return [picture(item, entered) for item in state]
-    if (attributes := _attributes(state)) is not None:
-        if id(state) in entered and _by_identity(state):  # a cycle, or a shared part
-            return ...
-        entered[id(state)] = state
-        return _Object(type(state).__name__, picture(attributes, entered))
-    if isinstance(state, tuple):
-        return tuple(picture(item, entered) for item in state)
-    return set(state) if isinstance(state, set) else copied(state)
+def picture(state: Any) -> Any:
+    """Plain values, equal to another picture only if the state is the same."""
+    return _Painter().paint(state, under="")
 
 
 def copied(value: Any) -> Any:
@@ -51,7 +37,7 @@ def copied(value: Any) -> Any:
         return {key: copied(item) for key, item in value.items()}
     if type(value) in (list, tuple):
         return type(value)(map(copied, value))
-    if _by_identity(value):
+    if by_identity(value):
         return value
     try:
         return deepcopy(value)
@@ -59,19 +45,50 @@ def copied(value: Any) -> Any:
         return value
 
 
-def _by_identity(value: Any) -> bool:
-    return callable(value) or value.__class__.__eq__ is object.__eq__
+class _Painter:
+    """Paints each part once. One that is in a cycle is `...` when it comes again."""
+
+    def __init__(self) -> None:
+        self._painted: dict[int, tuple[object, Any]] = {}  # with the part, so that its id is kept
+        self._cycles = 0
+
+    def paint(self, state: Any, under: str) -> Any:
+        """`under` names the attribute that holds it, or else the private one that leads to it."""
+        if type(state) in _SCALARS:
+            return state
+        if under.startswith("_") and is_equipment(state):
+            return ...
+        if id(state) in self._painted:
+            _, painted = self._painted[id(state)]
+            self._cycles += painted is ...
+            return painted
+        self._painted[id(state)], cycles = (state, ...), self._cycles
+        painted = self._parts(state, under)
+        if self._cycles == cycles:
+            self._painted[id(state)] = state, painted
+        return painted
+
+    def _parts(self, state: Any, under: str) -> Any:
+        if isinstance(state, Iterator) and under:  # reading it would use it up for its owner
+            return ...
+        if isinstance(state, Mapping):
+            pairs = [(self.paint(k, under), self.paint(v, under)) for k, v in state.items()]
+            return _unordered(dict, pairs)
+        if isinstance(state, list | UserList | deque | Iterator | MappingView):
+            return [self.paint(item, under) for item in state]  # type: ignore[union-attr]
+        if isinstance(state, Set):
+            return _unordered(set, [self.paint(item, under) for item in state])
+        if (held := attributes(state, nested=bool(under))) is not None:
+            private = under if under.startswith("_") else ""
+            parts = [(name, self.paint(value, private or name)) for name, value in held]
+            return Object(type(state).__name__, parts)
+        if isinstance(state, tuple):
+            return tuple(self.paint(item, under) for item in state)
+        return copied(state)
 
 
-def _attributes(value: Any) -> dict[str, Any] | None:
-    if callable(value) or isinstance(value, Enum | ModuleType):
-        return None
-    if dataclasses.is_dataclass(value):
-        names = [field.name for field in dataclasses.fields(value) if field.compare]
-    elif isinstance(value, tuple) and hasattr(value, "_fields"):
-        names = list(value._fields)
-    elif _by_identity(value) and hasattr(value, "__dict__"):
-        names = sorted(name for name in vars(value) if not name.startswith("_"))
-    else:
-        return None
-    return {name: getattr(value, name) for name in names}
+def _unordered(collection: type[Any], items: list[Any]) -> Any:
+    try:
+        return collection(items)
+    except TypeError:  # pictures of objects have no hash, since two that look alike are still two
+        return sorted(items, key=repr)
