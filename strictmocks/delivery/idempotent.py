@@ -8,6 +8,7 @@ from strictmocks.contract.callsite import call_site
 from strictmocks.contract.errors import UsageError
 from strictmocks.delivery import schedules
 from strictmocks.delivery.callers import Caller, finish
+from strictmocks.delivery.differences import only_in_ids, only_in_order
 from strictmocks.delivery.runs import Failure, Runs
 
 __tracebackhide__ = True
@@ -56,10 +57,9 @@ async def _check(runs: Runs, replay: str | None) -> None:
         raise AssertionError("There are no messages to deliver, so the check would prove nothing.")
     if replay is not None:
         schedule = schedules.parse(replay, len(runs.messages))
-        overlaps = any(step.switches is not None for step in schedule)
-        if not overlaps and len(set(schedule)) == len(schedule):
+        if not schedules.has_duplicate(schedule):
             raise UsageError(f"replay={replay!r} delivers no message twice, so it proves nothing")
-        if overlaps and not runs.reset:
+        if not runs.reset and any(step.switches is not None for step in schedule):
             raise UsageError("replaying an overlap needs reset=, to compare it with one delivery")
         failure = await runs.play(schedule)
     else:
@@ -83,15 +83,13 @@ def _explain(failure: Failure, runs: Runs) -> str:
         )
     if last.switches is None:
         what = f"Delivering {last.name} again"
-        fix = "claim the message under a unique key, in the transaction that applies it."
     else:
         what = f"Overlapping two deliveries of {last.name}"
-        fix = "check and mark in one step: an insert under a unique key, or a conditional update."
     if failure.error:
         outcome = f"raised {failure.error!r}, so the message would never be acknowledged"
-        fix = "treat a message that is already done as a success."
     else:
         outcome = "left another state than one delivery does"
+    cause, fix = _diagnose(failure)
     lines = [
         f"{what} {outcome}.",
         f"  schedule: {schedule}",
@@ -99,8 +97,41 @@ def _explain(failure: Failure, runs: Runs) -> str:
         f"  {last.name}: {runs.messages[last.message]!r}",
         f"  after one delivery: {failure.once!r}",
         f"  after the schedule: {failure.actual!r}",
-        "A queue delivers at least once, so this happens in production.",
+        cause,
         f"Fix: {fix}",
         f'To run only this schedule: replay="{schedule}"',
     ]
     return "\n".join(lines)
+
+
+def _diagnose(failure: Failure) -> tuple[str, str]:
+    """The likely cause, and its fix."""
+    *earlier, last = failure.schedule
+    real = "A queue delivers at least once, so this happens in production."
+    if failure.error:
+        return real, "treat a message that is already done as a success."
+    if only_in_order(failure.once, failure.actual):
+        return (
+            "The states hold the same rows in another order. With no ORDER BY, an update that"
+            " changes nothing can still move a row.",
+            "add an ORDER BY to observe, or sort there. If the order is part of the state, make a"
+            " duplicate write nothing.",
+        )
+    if last.switches is None:
+        return real, "claim the message under a unique key, in the transaction that applies it."
+    if only_in_ids(failure.once, failure.actual):
+        return (
+            "The states differ only in ids. The delivery that loses a race can use up a serial"
+            " number before the winner takes its own.",
+            "leave serial ids out of observe. If these ids are no serials, the race is real.",
+        )
+    if schedules.has_duplicate(earlier):
+        return (
+            "An earlier duplicate changed something that observe does not show, such as the next"
+            f" serial number, and {last.name} brought that to light.",
+            "leave serial numbers out of observe. If it was anything else, observe that too.",
+        )
+    return (
+        real,
+        "check and mark in one step: an insert under a unique key, or a conditional update.",
+    )

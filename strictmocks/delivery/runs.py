@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 from strictmocks.contract.effects import Database
 from strictmocks.contract.errors import UsageError
 from strictmocks.delivery.callers import Caller
+from strictmocks.delivery.differences import only_in_ids
 from strictmocks.delivery.loops import SHARED_LOOP, Calls
 from strictmocks.delivery.overlap import Interleavings, Overlap
 from strictmocks.delivery.patience import Patience
-from strictmocks.delivery.schedules import Step
+from strictmocks.delivery.schedules import Step, has_duplicate
 from strictmocks.delivery.states import copied
 from strictmocks.delivery.threads import ThreadOverlap
 
@@ -55,8 +56,9 @@ class Runs:
                 once = expected[position]
                 overlap = self._overlap(step)
                 state, error = await self._after_overlap(overlap, step)
-                if not overlap.abandoned and (error or state != once):
-                    played = list(schedule[: position + 1])
+                played = list(schedule[: position + 1])
+                differs = state != once and not _renumbered(played, once, state)
+                if not overlap.abandoned and (error or differs):
                     return Failure(played, once, state, error, overlap.trace())
             elif step.message in seen:
                 once, error = state, await self._deliver(step.message)
@@ -115,6 +117,11 @@ class Runs:
                 continue
             overlap = self._overlap(step)
             state, error = await self._after_overlap(overlap, step)
+            if not error and _renumbered(played, expected[message], state):
+                # Only a run with no earlier duplicate shows whether this overlap changes an id.
+                played = [*await self._start_at(message), step]
+                overlap = self._overlap(step)
+                state, error = await self._after_overlap(overlap, step)
             if overlap.abandoned:
                 break
             if error or state != expected[message]:
@@ -161,6 +168,13 @@ class Runs:
             await self.caller.call(self.reset)
         return await self.caller.look(self.observe)
 
+    async def _start_at(self, message: int) -> list[Step]:
+        """Start again, and deliver each message before this one once."""
+        await self._start()
+        for earlier in range(message):
+            await self._deliver(earlier)
+        return [Step(earlier) for earlier in range(message)]
+
     async def _deliver(self, message: int) -> Exception | None:
         with self._calls.delivery():
             return await self.caller.attempt(self.handler, self.messages[message])
@@ -180,6 +194,11 @@ class Runs:
                 " the handler writes, and reset clear it."
             )
         return after
+
+
+def _renumbered(schedule: list[Step], once: Any, actual: Any) -> bool:
+    """Whether serial numbers that earlier duplicates used up can explain the last step's state."""
+    return has_duplicate(schedule[:-1]) and only_in_ids(once, actual)
 
 
 def _shorter(schedule: list[Step]) -> Iterator[list[Step]]:

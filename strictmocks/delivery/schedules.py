@@ -29,6 +29,10 @@ def show(schedule: Sequence[Step]) -> str:
     return ", ".join(map(str, schedule))
 
 
+def has_duplicate(schedule: Sequence[Step]) -> bool:
+    return len(set(schedule)) < len(schedule) or any(step.switches is not None for step in schedule)
+
+
 def parse(text: str, messages: int) -> list[Step]:
     schedule = []
     for word in text.split(","):
