@@ -4,6 +4,7 @@ Every test makes an enqueue and ten other mock calls, and does no real work, so 
 a smaller share.
 """
 
+import resource
 import subprocess
 import sys
 import tempfile
@@ -11,7 +12,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks.timing import Figure, duration, race
+from benchmarks.timing import Figure, duration
 
 APP = """
 async def notify(queue, db, user):
@@ -41,7 +42,7 @@ def test_on_a_fake_N():
 
 
 def measure() -> Iterator[Figure]:
-    for tests, rounds in (200, 11), (2_000, 5):
+    for tests, rounds in (200, 15), (2_000, 7):
         with tempfile.TemporaryDirectory() as scratch:
             root = Path(scratch)
             (root / "app.py").write_text(APP)
@@ -50,17 +51,27 @@ def measure() -> Iterator[Figure]:
                 (root / f"test_{number}.py").write_text(HEADER + pairs)
             plain = partial(_pytest, root, f"{tests} passed")
             audited = partial(_pytest, root, f"Checked {tests} enqueues", "--strictmocks-audit")
-            seconds = race({"plain": plain, "audited": audited}, rounds=rounds)
+            samples = [(plain(), audited()) for _ in range(rounds)]
+        # The least, since noise only ever adds, and by more than the audit does.
+        without, with_it = map(min, zip(*samples, strict=True))
         yield Figure(
-            f"time that the audit adds to {tests:,} tests",
-            100 * (seconds["audited"] / seconds["plain"] - 1),
+            f"Time that the audit adds to {tests:,} tests",
+            100 * (with_it / without - 1),
             unit="%",
             at_most=5,
-            detail=f"{duration(seconds['audited'])} against {duration(seconds['plain'])}",
+            detail=f"{duration(with_it)} against {duration(without)}",
         )
 
 
-def _pytest(root: Path, expected: str, *options: str) -> None:
-    command = [sys.executable, "-m", "pytest", "-q", *options]
+def _pytest(root: Path, expected: str, *options: str) -> float:
+    """Its CPU seconds. -E, so that bytecode is cached as it is by default."""
+    before = _cpu_of_children()
+    command = [sys.executable, "-E", "-m", "pytest", "-q", *options]
     output = subprocess.run(command, cwd=root, capture_output=True, text=True, check=True).stdout
     assert expected in output, output
+    return _cpu_of_children() - before
+
+
+def _cpu_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
