@@ -7,6 +7,7 @@ from functools import cache
 
 from strictmocks.lint import model as m
 from strictmocks.lint.effects import has_error_status, is_harmless, is_logging
+from strictmocks.lint.marks import is_write
 from strictmocks.queues.calls import Holds
 
 Names = dict[str, m.Expr]
@@ -31,6 +32,8 @@ class Builder:
         self._journals: list[_Writes] = []
         # The enqueues whose success or failure a variable may show.
         self._outcomes: dict[tuple[m.Function, str], list[m.Sink]] = {}
+        # The enqueues that must have succeeded, for the current path to have come this far.
+        self._succeeded: list[m.Sink] = []
 
     def load(self, name: str) -> m.Named:
         depth = self._depth_of(name)
@@ -65,6 +68,7 @@ class Builder:
     def store(self, base: m.Expr, key: str, value: m.Expr, place: m.Place) -> None:
         """`base.key = value`, or `base[key] = value`."""
         self.effect()
+        self._wrote(base)
         match base:
             case m.Named("self" | "cls" | "this", m.Typed(_, m.Class(members=members))):
                 earlier = members.get(key, m.Choice([]))
@@ -106,6 +110,8 @@ class Builder:
             self.function.effects = before  # whatever builds the message is part of logging
         elif not is_harmless(callee):
             self.effect()
+            if self._succeeded and is_write(callee):
+                self._wrote(call)
         self.module.calls[m.last_name(callee)].append(call)
         if isinstance(callee, m.Attribute):
             self._mutate(callee.base, callee.name, call)
@@ -117,7 +123,25 @@ class Builder:
 
     def sink(self, sink: m.Sink) -> None:
         self.module.sinks.append(sink)
-        self.function.sinks.append(sink)
+        self.waits_for([sink])
+
+    def waits_for(self, sinks: list[m.Sink]) -> None:
+        """If one of these fails, the error arrives here."""
+        self.function.sinks += sinks
+        self._succeeded += sinks
+
+    def carries_on(self, sinks: Iterable[m.Sink]) -> None:
+        """What follows runs even if these have failed."""
+        failed = set(sinks)
+        self._succeeded = [sink for sink in self._succeeded if sink not in failed]
+
+    def finish_try(self, sinks: list[m.Sink], finalizer: Step, *, failure_exits: bool) -> None:
+        """Lower a `finally`. What comes after it implies success if a failure cannot get there."""
+        before = self._succeeded
+        self.carries_on(sinks)
+        finalizer()
+        if failure_exits:
+            self._succeeded = [*dict.fromkeys(before + self._succeeded)]
 
     def sinks_in(self, step: Step) -> list[m.Sink]:
         """Run a step, and give this function's enqueues within it."""
@@ -182,10 +206,11 @@ class Builder:
             self._write(names, key[1], m.Choice([v for v in dict.fromkeys(values) if v]))
 
     def loop(self, body: Step) -> None:
-        was_ended = self.ended
+        was_ended, start = self.ended, len(self.function.sinks)
         for (_, name), (names, value) in self._undone(body).items():
             self._write(names, name, m.Looped(value or m.UNKNOWN))
         self.ended = was_ended
+        self.carries_on(sink for sink in self.function.sinks[start:] if sink.guarded)
 
     @contextmanager
     def block(self) -> Iterator[Names]:
@@ -201,6 +226,11 @@ class Builder:
         with self.block():
             yield
         self.function, self._own_scope, self.ended = outer
+        self.carries_on(function.sinks)
+
+    def _wrote(self, target: m.Expr) -> None:
+        for sink in self._succeeded:
+            sink.writes_on_success.append(target)
 
     def _depth_of(self, name: str) -> int | None:
         for depth in reversed(range(len(self._scopes))):

@@ -12,6 +12,7 @@ from strictmocks.lint.callers import Callers
 from strictmocks.lint.evaluate import Evaluator
 from strictmocks.lint.findings import Finding
 from strictmocks.lint.index import Index
+from strictmocks.lint.marks import is_marked_on_success
 from strictmocks.lint.project import Project
 from strictmocks.queues.arq import rules as arq_rules
 from strictmocks.queues.bullmq import id_rules, options
@@ -82,7 +83,7 @@ class Checks:
 
         if confirmed or (sink.library == "bullmq" and sink.argument is not m.UNKNOWN):
             yield from self._callers.in_each_context(judge)
-        if confirmed and sink.handler and sink.handler.swallows:
+        if confirmed and sink.handler and sink.handler.swallows and not is_marked_on_success(sink):
             yield Finding(_SWALLOWED, sink.handler.place, sink.call.place)
 
     def _arguments(self, view: Evaluator, sink: m.Sink, given: v.Values) -> Iterator[Finding]:

@@ -87,11 +87,11 @@ class _JavaScript(Declarations):
         sinks: list[m.Sink] = []
         steps = [lambda: sinks.extend(self.tried(partial(self.part, node, "body")))]
         if clause := field(node, "handler"):
-            exits = any(last.type in _EXITS for last in children(field(node, "body"))[-1:])
             catch = partial(self.handler, partial(self.part, clause, "body"), self.place(clause))
-            steps.append(lambda: self.guard(sinks, catch(body_exits=exits)))
+            steps.append(lambda: self.guard(sinks, catch(body_exits=_exits(node))))
         self.branches(*steps)
-        self.part(node, "finalizer")
+        finalizer = partial(self.part, node, "finalizer")
+        self.finish_try(sinks, finalizer, failure_exits=not clause or _exits(clause))
 
     def on_identifier(self, node: Node) -> m.Expr:
         return self.load(text(node))
@@ -212,8 +212,11 @@ class _JavaScript(Declarations):
                 is_quiet = isinstance(callback, m.Function) and not callback.effects
                 handler = m.Handler(self.place(arguments[0]))
                 self.guard(sinks, handler if is_quiet or is_logging(callback) else None)
-            case m.Attribute(m.Named("Promise"), "all"), [m.Call(_, [m.Function() as each])]:
-                self.function.sinks += each.sinks  # their failures arrive here
+                self.carries_on(sinks)
+            case m.Attribute(m.Named("Promise"), "all"), [m.Call(over, [m.Function() as each])]:
+                for sink in each.sinks:
+                    sink.mapped_over = over
+                self.waits_for(each.sinks)
             case m.Attribute(receiver, "add" | "addBulk" as method), [_, *_]:
                 self.enqueue(call, method, is_queue_like(_receiver_name(receiver)))
         return call
@@ -232,6 +235,10 @@ class _JavaScript(Declarations):
             named = isinstance(first, m.Literal) or bool(re.match(r"[A-Z]", m.spelling(first)))
             likely = on_queue and (named or len(rest) == 2)
             self.sink(m.Sink("bullmq", call, "options", [*rest, m.UNKNOWN][1], likely))
+
+
+def _exits(node: Node) -> bool:
+    return any(last.type in _EXITS for last in children(field(node, "body"))[-1:])
 
 
 def _receiver_name(receiver: m.Expr) -> str:

@@ -219,6 +219,8 @@ class Sink:
     likely: bool  # its own file shows that it is one
     guarded: bool = False  # the innermost handler around it has been found
     handler: Handler | None = None
+    mapped_over: Expr = UNKNOWN  # the list, if it is in a callback that runs for each item
+    writes_on_success: list[Expr] = field(default_factory=list)  # which a failure would skip
 
 
 def key_of(expr: Expr) -> str:

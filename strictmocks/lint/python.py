@@ -113,8 +113,7 @@ class _Python(Expressions):
 
     def attempt(self, node: ast.Try | ast.TryStar) -> None:
         sinks: list[m.Sink] = []
-        exits = isinstance((node.orelse or node.body)[-1], ast.Return | ast.Break | ast.Continue)
-        verdicts = []
+        verdicts: dict[ast.ExceptHandler, m.Handler | None] = {}
 
         def succeed() -> None:
             sinks.extend(self.tried(partial(self.statements, node.body)))
@@ -122,14 +121,18 @@ class _Python(Expressions):
 
         def fail(clause: ast.ExceptHandler) -> None:
             body = partial(self.recover, clause)
-            handler = self.handler(body, self.place(clause), body_exits=exits)
+            handler = self.handler(
+                body, self.place(clause), body_exits=_exits(node.orelse or node.body)
+            )
             if not clause.type or _CATCHES_A_FAILED_ADD.search(ast.unparse(clause.type)):
-                verdicts.append(handler)
+                verdicts[clause] = handler
 
         self.branches(succeed, *(partial(fail, clause) for clause in node.handlers))
-        self.statements(node.finalbody)
+        finalizer = partial(self.statements, node.finalbody)
+        failure_exits = all(_exits(clause.body) for clause, quiet in verdicts.items() if quiet)
+        self.finish_try(sinks, finalizer, failure_exits=failure_exits)
         if verdicts:
-            self.guard(sinks, next(filter(None, verdicts), None))
+            self.guard(sinks, next(filter(None, verdicts.values()), None))
 
     def recover(self, clause: ast.ExceptHandler) -> None:
         """A handler's body. A new variable that it goes on to read is part of its log message."""
@@ -153,6 +156,7 @@ class _Python(Expressions):
         sinks = self.sinks_in(partial(self.statements, node.body))
         if suppresses:
             self.guard(sinks, m.Handler(self.place(node)))
+            self.carries_on(sinks)
 
     def definition(self, node: _Definition) -> m.Expr:
         return self.define_class(node) if isinstance(node, ast.ClassDef) else self.define(node)
@@ -182,6 +186,10 @@ class _Python(Expressions):
             self.parameters(node.args, None if "staticmethod" in decorators else owner)
             self.statements(node.body)
         return function
+
+
+def _exits(body: list[ast.stmt]) -> bool:
+    return isinstance(body[-1], ast.Return | ast.Break | ast.Continue)
 
 
 def _takes_all(case: ast.match_case) -> bool:
