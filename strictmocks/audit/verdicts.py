@@ -1,7 +1,6 @@
 """Deciding whether a call on a double is an enqueue, and asking its library's rules."""
 
 import inspect
-import re
 import sys
 from collections.abc import Iterator
 from functools import cache
@@ -10,13 +9,12 @@ from typing import Any, NamedTuple
 
 from strictmocks.audit.mocks import is_mock
 from strictmocks.audit.observed import CONSTRUCTORS, Observed, written
+from strictmocks.audit.supplied import real_options
 from strictmocks.contract.violations import Breach
 from strictmocks.queues import calls
 from strictmocks.queues.arq import rules as arq_rules
 from strictmocks.queues.bullmq import id_rules, job_rules
 from strictmocks.queues.rq import rules as rq_rules
-
-_MOCK_REPR = re.compile(r"<\w*Mock [^>]*>")
 
 
 class Verdict(NamedTuple):
@@ -53,7 +51,7 @@ def _add(call: Observed) -> Verdict | None:
     if _is_awaitable(call) and (told or _is_shown_to_be("bullmq", call)):
         # The worker, and so any custom backoff strategy, is out of sight.
         return Verdict(
-            1, [*job_rules.check_add(name, given["data"], _real(opts), has_strategy=True)]
+            1, [*job_rules.check_add(name, given["data"], real_options(opts), has_strategy=True)]
         )
     return None
 
@@ -65,7 +63,7 @@ def _bulk(call: Observed) -> Verdict | None:
     if all(map(_is_flow, jobs)):
         return _flows(jobs)
     if all(type(job) is dict and "name" in job for job in jobs):
-        real = [{**job, "opts": _real(job.get("opts"))} for job in jobs]
+        real = [{**job, "opts": real_options(job.get("opts"))} for job in jobs]
         return Verdict(len(jobs), [*job_rules.check_bulk(real, has_strategy=True)])
     return None
 
@@ -78,7 +76,7 @@ def _flows(roots: Any) -> Verdict:
 def _nodes(nodes: Any, inherited: dict[str, Any]) -> Iterator[tuple[Any, dict[str, Any]]]:
     for node in nodes:
         known = {key: value for key, value in node.items() if not is_mock(value)}
-        yield known, {**_real(known.get("opts")), **inherited}
+        yield known, {**real_options(known.get("opts")), **inherited}
         parent = {"id": "parent", "queue": "bull:parent"}
         yield from _nodes(known.get("children") or (), {"parent": parent})
 
@@ -92,7 +90,7 @@ def _rq(call: Observed) -> Verdict | None:
     is_likely = callable(function) and "job_id" in call.kwargs and "rq" in sys.modules
     # A bare `enqueue(...)` is more often the application's helper, which may repair the id.
     if told or (is_likely and written(call.caller).method) or _is_shown_to_be("rq", call):
-        return Verdict(1, [*rq_rules.check_job_id(_real(call.kwargs).get("job_id"))])
+        return Verdict(1, [*rq_rules.check_job_id(real_options(call.kwargs).get("job_id"))])
     return None
 
 
@@ -101,7 +99,7 @@ def _arq(call: Observed) -> Verdict | None:
     told = not calls.ARQ_TELLTALES.isdisjoint(call.kwargs)
     if not isinstance(function, str) or not (told or _is_shown_to_be("arq", call)):
         return None
-    breaches = [*arq_rules.check_job_id(_real(call.kwargs).get("_job_id"))]
+    breaches = [*arq_rules.check_job_id(real_options(call.kwargs).get("_job_id"))]
     for keyword in call.kwargs:
         breaches += (b for b in arq_rules.check_keywords([keyword]) if _lacks(function, keyword))
     return Verdict(1, breaches)
@@ -137,18 +135,3 @@ def _is_shown_to_be(library: str, call: Observed) -> bool:
     bases = call.kind.__mro__ if call.kind else ()
     imitates = any(base.__module__.partition(".")[0] == library for base in bases)
     return imitates or written(call.caller).library == library
-
-
-def _real(options: Any) -> dict[Any, Any]:
-    """The options less those that a mock supplied, whose value in production is unknown."""
-    if options is None or is_mock(options):
-        return {}
-    return {
-        key: _MOCK_REPR.sub("x", value) if isinstance(value, str) else value
-        for key, value in options.items()
-        if not _holds_a_mock(value)
-    }
-
-
-def _holds_a_mock(value: object) -> bool:
-    return any(map(_holds_a_mock, value.values())) if type(value) is dict else is_mock(value)

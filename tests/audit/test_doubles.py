@@ -2,12 +2,14 @@
 
 import asyncio
 import inspect
+import re
 import sys
 import typing
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 from unittest.mock import AsyncMock, MagicMock, create_autospec
+from urllib.parse import quote
 
 import bullmq
 import pytest
@@ -144,6 +146,38 @@ async def test_values_that_a_mock_supplied_are_not_judged(seen):
     assert seen() == (3, [])
     await queue.add("a", {}, {"jobId": f"a:{row.id}"})
     assert seen() == (1, ["colon-id"])
+
+
+@pytest.mark.parametrize("double", [MagicMock, AsyncMock, mock.Mock, mock.NonCallableMagicMock])
+@pytest.mark.parametrize(
+    "transform",
+    [
+        str.lower,
+        str.upper,
+        str.title,
+        quote,
+        lambda text: text[:8],
+        lambda text: text[:20],
+        lambda text: text[-8:],
+        lambda text: text.split()[0],
+        lambda text: text.strip("<>"),
+        lambda text: text.replace(" ", "_"),
+        lambda text: re.sub(r"[^\w.]+", "-", text),
+    ],
+)
+def test_a_mocks_text_is_not_judged_however_the_code_reshapes_it(seen, double, transform):
+    MagicMock().enqueue(print, job_id=f"order-{transform(str(double().id))}-1")
+    assert seen() == (1, [])
+
+
+async def test_the_text_around_a_mocks_is_judged_unless_some_was_cut_off(seen):
+    queue, row = AsyncMock(), MagicMock()
+    await queue.add("a", {}, {"jobId": f"a:{row.id}:b"[:20]})
+    assert seen() == (1, [])
+    await queue.add("a", {}, {"jobId": f"a:{row.id}".lower()})
+    await queue.add("a", {}, {"jobId": "user:mock-id-1"})
+    MagicMock().enqueue(print, job_id="mail-<abc@example.com>")
+    assert seen() == (3, ["colon-id", "colon-id", "bad-option"])
 
 
 async def test_each_job_of_a_bulk_or_flow_is_checked(seen):
