@@ -14,6 +14,9 @@ from strictmocks.contract.errors import UsageError
 FOLDER = "mutation"
 FORMAT = 1
 MAX_BYTES = 1_000_000
+#: Where pytest looks for its settings.
+CONFIG_FILES = ["pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini"]
+CONFIG_FILES += ["pyproject.toml", "tox.ini", "setup.cfg", "setup.py"]
 
 
 @dataclass(frozen=True)
@@ -44,13 +47,22 @@ class Bug:
 
 
 def find_project(start: Path) -> Path:
-    """The nearest folder at or above `start`, in its repository, with bug files; else `start`."""
+    """The nearest folder at or above `start`, in its repository, with bug files.
+
+    Before there are any, it is the nearest with settings or a folder of tests; else `start`.
+    """
+    folders = []
     for folder in [start, *start.parents]:
         if _bug_files(folder):
             return folder
+        folders.append(folder)
         if (folder / ".git").exists():
-            break
-    return start
+            return next(filter(_looks_like_a_root, folders), start)
+    return start  # with no repository to bound it, a guess could take in the home folder
+
+
+def _looks_like_a_root(folder: Path) -> bool:
+    return any((folder / name).exists() for name in [*CONFIG_FILES, "tests", "test"])
 
 
 def load_bugs(project: Path, names: Sequence[str] = ()) -> list[Bug]:

@@ -86,6 +86,8 @@ class Plan:
     bug: Bug
     changes: tuple[Change, ...] = ()
     problem: Judgement | None = None
+    #: For a generated bug whose edit could fail a test by itself: that edit, less the bug.
+    placebo: Change | None = None
 
     @property
     def files(self) -> dict[str, bytes]:

@@ -1,6 +1,7 @@
 """Where `record` finds a bug: an uncommitted edit, a fix undone, or one of mutmut's mutants."""
 
 import os
+import re
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -16,6 +17,9 @@ from strictmocks.mutate.git import git
 from strictmocks.mutate.workspace import workspace
 
 PROSE = (".md", ".rst")
+LISTING = ["--numstat", "-z", "--relative", "--find-renames"]
+#: Lines added, lines removed, and a name; or for a rename no name, then the old and the new.
+ROW = re.compile(r"([\d-]+)\t([\d-]+)\t(?:\0([^\0]+)\0)?([^\0]+)\0")
 
 
 @dataclass(frozen=True)
@@ -27,8 +31,9 @@ class Origin:
 def from_working_tree(project: Path, name: str, only: Sequence[Path]) -> Origin:
     """HEAD has the fix, and the working tree has the bug."""
     changes = [
-        Change(file, _at(project, "HEAD", file), Source.read(project / file).text)
-        for file in _modified(project, ["HEAD"], only)
+        Change(file, _at(project, "HEAD", old), Source.read(project / file).text)
+        for old, file in _modified(project, "HEAD")
+        if _is_wanted(project, file, only)
     ]
     if not changes:
         raise UsageError(
@@ -49,12 +54,23 @@ def from_commit(project: Path, commit: str, only: Sequence[Path]) -> Origin:
             " If the clone is shallow: git fetch --unshallow"
         )
     changes = []
-    for file in _modified(project, [f"{sha}^", sha], only):
+    for before, after in _modified(project, f"{sha}^", sha):
+        file = _name_today(project, after, sha)
+        if not _is_wanted(project, file, only):
+            continue
+        if not (project / file).exists():
+            raise UsageError(
+                f"{file} no longer exists, and git sees no rename. Put the bug back by editing"
+                " the code, and record that; or leave the file out, with --only PATH."
+            )
         now = Source.read(project / file)
-        fixed, buggy = (_at(project, revision, file).text for revision in (sha, f"{sha}^"))
+        fixed, buggy = _at(project, sha, after).text, _at(project, f"{sha}^", before).text
         changes.append(Change(file, now, _undo(file, now.text, fixed, buggy)))
     if not changes:
-        raise UsageError(f"commit {commit} modifies no source file in {project}")
+        raise UsageError(
+            f"commit {commit} modifies no source file in {project}."
+            " A file that it adds or deletes cannot be part of a bug."
+        )
     return Origin(f"Without the fix: {subject.strip()}", changes)
 
 
@@ -68,18 +84,34 @@ def from_mutmut(project: Path, mutant: str) -> Origin:
     return Origin(f"mutmut's {mutant}", [change])
 
 
-def _modified(project: Path, revisions: list[str], only: Sequence[Path]) -> list[str]:
-    """The text files that differ: those under `only`, or else all but tests, prose and bugs."""
-    options = ["--numstat", "-z", "--relative", "--no-renames", "--diff-filter=M"]
-    paths = [f":(literal){path.resolve()}" for path in only]
-    listing = os.fsdecode(git(project, "diff", *options, *revisions, "--", *paths))
-    rows = [row.split("\t", 2) for row in listing.split("\0")[:-1]]
-    # git counts "-" lines in a binary file, and none for a change of mode.
-    files = [file for added, removed, file in rows if added != "-" and added + removed != "00"]
-    return [file for file in files if only or _is_source(file)]
+def _modified(project: Path, *revisions: str) -> list[tuple[str, str]]:
+    """The old and the new name of each text file whose lines differ."""
+    listing = git(project, "diff", *LISTING, "--diff-filter=MR", *revisions, "--")
+    return [
+        (old or new, new)
+        for added, removed, old, new in ROW.findall(os.fsdecode(listing))
+        # git counts "-" lines in a binary file, and none for a change of mode or of name.
+        if added != "-" and added + removed != "00"
+    ]
 
 
-def _is_source(file: str) -> bool:
+def _name_today(project: Path, file: str, commit: str) -> str:
+    """Follow a file through each rename since a commit, an uncommitted one included."""
+    if (project / file).exists():
+        return file
+    renames = [*LISTING, "--diff-filter=R"]
+    history = ["--reverse", "--topo-order", "--format=", f"{commit}..HEAD"]
+    listing = git(project, "log", *renames, *history, "--")
+    listing += git(project, "diff", *renames, "HEAD", "--")
+    for _, _, old, new in ROW.findall(os.fsdecode(listing)):
+        file = new if file == old else file
+    return file
+
+
+def _is_wanted(project: Path, file: str, only: Sequence[Path]) -> bool:
+    """The files under `only`, or else all but tests, prose and bugs."""
+    if only:
+        return any((project / file).is_relative_to(path.resolve()) for path in only)
     return not (is_test_file(file) or file.endswith(PROSE) or file.startswith(f"{FOLDER}/"))
 
 

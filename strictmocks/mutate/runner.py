@@ -11,14 +11,13 @@ from functools import partial
 from pathlib import Path
 
 from strictmocks.contract.errors import UsageError
+from strictmocks.mutate.bugs import CONFIG_FILES
 from strictmocks.mutate.events import Events, read_events
 from strictmocks.mutate.forks import ForkServer
 from strictmocks.mutate.processes import check_stop, end_strays, has_ended, running, supervise
 from strictmocks.mutate.verdicts import Judgement, Run, Verdict
 from strictmocks.mutate.workspace import Workspace
 
-CONFIG_FILES = ["pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini"]
-CONFIG_FILES += ["pyproject.toml", "tox.ini", "setup.cfg", "setup.py"]
 PYTEST_USAGE_ERROR = 4
 OUTPUT_TAIL = 4000
 
@@ -36,7 +35,7 @@ class Runner:
         self._boot.mkdir()
         inside = Path(__file__).with_name("inside")
         shutil.copy(inside / "redirect.py", self._boot / "sitecustomize.py")
-        for name in ("probe", "forks", "shortcuts", "reach"):
+        for name in ("probe", "forks", "shortcuts", "reach", "stand_in"):
             shutil.copy(inside / f"{name}.py", self._boot / f"_strictmocks_{name}.py")
 
     def close(self) -> None:

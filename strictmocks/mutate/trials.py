@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from strictmocks.contract.errors import UsageError
@@ -37,6 +37,8 @@ class Result:
     #: "passed", "failed" or "skipped", for each test that ran with the bug in.
     tests: Mapping[str, str] = field(default_factory=dict)
     seconds: float = 0.0
+    #: Why each red test failed, in a line.
+    reasons: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def caught(self) -> bool:
@@ -69,13 +71,18 @@ class Bench:
         if not (attempts and all(attempt.caught for attempt in attempts)):
             attempts = self._fresh_attempts(plan, attempts)
         judgement = verdicts.agree([attempt.judgement for attempt in attempts])
-        return Result(plan, judgement, attempts[-1].tests, time.monotonic() - started)
+        return replace(attempts[-1], judgement=judgement, seconds=time.monotonic() - started)
 
     def baseline(self, files: Mapping[str, bytes] | None = None) -> Run:
         """Every selected test, with no bug in."""
         run = self.runner.run(None, files or {}, self._options.timeout)
         if run.cut_short:
             raise UsageError(f"without any bug, {run.cut_short.cause}\n{run.cut_short.output}")
+        if not (run.tests or run.uncollected):
+            raise UsageError(
+                f"no selected test passes: pytest finds no test in {self._options.project}."
+                " If that is not the project's root, run this from the root."
+            )
         if not run.having("passed"):
             failures = [*run.uncollected.values(), *run.tests.values()]
             output = "".join(f"\n{outcome.output}" for outcome in failures[:1])
@@ -135,12 +142,17 @@ class Bench:
         bug, runner, limit = plan.bug, self.runner, self._limit_after(self._longest_control)
         run = runner.run(bug.tests, plan.files, limit, server)
         judgement = verdicts.judge(bug, run)
-        tests = {test: outcome.status for test, outcome in run.all_cases(bug.tests).items()}
+        if plan.placebo and judgement.verdict is Verdict.CAUGHT:
+            placebo = runner.run(bug.tests, {plan.placebo.file: plan.placebo.data}, limit, server)
+            judgement = verdicts.judge_placebo(bug, run, placebo)
+        cases = run.all_cases(bug.tests)
+        tests = {test: outcome.status for test, outcome in cases.items()}
         all_green = judgement.verdict is Verdict.SURVIVED and "failed" not in tests.values()
         if all_green and not (server or bug.generated):
             sabotaged = runner.run(bug.red, dict.fromkeys(plan.files, SABOTAGE), limit)
             judgement = verdicts.judge_loading(bug, judgement, sabotaged)
-        return Result(plan, judgement, tests)
+        reasons = {test: one.headline for test, one in cases.items() if one.status == "failed"}
+        return Result(plan, judgement, tests, reasons=reasons)
 
     def _limit_after(self, usual_seconds: float) -> float:
         return self._options.timeout or 30 + 5 * usual_seconds

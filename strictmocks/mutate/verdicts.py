@@ -10,6 +10,9 @@ from typing import Literal
 
 from strictmocks.mutate.bugs import Bug
 
+#: In the text of whatever a placebo puts in.
+PLACEBO_MARK = "stand-in"
+
 
 class Verdict(StrEnum):
     """In order of precedence. Only the last one passes."""
@@ -45,6 +48,10 @@ class Outcome:
     output: str = ""
     #: It failed in collection or set-up, or by ImportError or NameError: no check was reached.
     broken: bool = False
+
+    @property
+    def headline(self) -> str:
+        return self.error.strip().partition("\n")[0]
 
 
 @dataclass(frozen=True)
@@ -117,7 +124,7 @@ def judge(bug: Bug, run: Run) -> Judgement:
     for failures in demands.values():
         if failures and all(one.broken and not _named(bug, one) for one in failures.values()):
             test, outcome = next(iter(failures.items()))
-            cause = f"{test} fails before it can check anything: {_headline(outcome)}"
+            cause = f"{test} fails before it can check anything: {outcome.headline}"
             return Judgement(Verdict.BROKEN, cause, outcome.output)
     if still_green := [listed for listed, failures in demands.items() if not failures]:
         return _stayed_green(still_green, run)
@@ -133,6 +140,26 @@ def judge_loading(bug: Bug, survived: Judgement, sabotaged: Run) -> Judgement:
     files = ", ".join(dict.fromkeys(edit.file for edit in bug.edits))
     cause = f"The tests stay green even when {files} is replaced by a file that raises."
     return Judgement(Verdict.NOT_LOADED, cause + _escapes(sabotaged))
+
+
+def judge_placebo(bug: Bug, run: Run, placebo: Run) -> Judgement:
+    """A catch stands only if some red test bears the same edit without the bug.
+
+    A test that asserts on the stand-in itself fails in both runs, yet its check is real.
+    """
+    if placebo.cut_short:
+        return placebo.cut_short
+    upset = {
+        test: outcome
+        for test, outcome in _failed(placebo.all_cases(bug.red)).items()
+        if not (outcome.error.startswith("AssertionError") and PLACEBO_MARK in outcome.error)
+    }
+    red = _failed(run.all_cases(bug.red))
+    if any(test not in upset and not outcome.broken for test, outcome in red.items()):
+        return Judgement(Verdict.CAUGHT)
+    test = next(test for test in red if test in upset)
+    cause = f"{test} fails on the stand-in job or id, even with no bug: {upset[test].headline}"
+    return Judgement(Verdict.BROKEN, cause, upset[test].output)
 
 
 def agree(judgements: Sequence[Judgement]) -> Judgement:
@@ -180,10 +207,6 @@ def _named(bug: Bug, outcome: Outcome) -> bool:
     return bug.fails_with is not None and re.search(bug.fails_with, outcome.error) is not None
 
 
-def _headline(outcome: Outcome) -> str:
-    return outcome.error.strip().partition("\n")[0]
-
-
 def _absent(bug: Bug, run: Run) -> str | None:
     for listed in bug.tests:
         cases = run.cases(listed)
@@ -220,9 +243,9 @@ def _wrong_reason(bug: Bug, run: Run, demands: Iterable[Mapping[str, Outcome]]) 
     for failures in demands:
         if bug.fails_with and not any(_named(bug, one) for one in failures.values()):
             test, outcome = next(iter(failures.items()))
-            cause = f"{test} fails, but not with `{bug.fails_with}`: {_headline(outcome)}"
+            cause = f"{test} fails, but not with `{bug.fails_with}`: {outcome.headline}"
             return Judgement(Verdict.WRONG_REASON, cause, outcome.output)
     for test, outcome in _failed(run.all_cases(bug.green)).items():
-        cause = f"{test} must stay green, and fails: {_headline(outcome)}"
+        cause = f"{test} must stay green, and fails: {outcome.headline}"
         return Judgement(Verdict.WRONG_REASON, cause, outcome.output)
     return None

@@ -33,6 +33,9 @@ def bodies(statement):
     }
 
 
+STAND_IN = "__import__('_strictmocks_stand_in').Queue"
+
+
 def test_bullmq():
     add = "await queue.add('é', {{}}, {{{}'attempts': 2}})".format
     assert bodies(add("'jobId': f'a-{n}', ")) == {
@@ -43,7 +46,7 @@ def test_bullmq():
         "swallowed-enqueue": [
             "try:\n    " + add("'jobId': f'a-{n}', ") + "\nexcept Exception:\n    pass"
         ],
-        "removed-enqueue": ["pass"],
+        "removed-enqueue": [add("'jobId': f'a-{n}', ").replace("queue", f"{STAND_IN}()")],
         "missing-await": [add("'jobId': f'a-{n}', ").removeprefix("await ")],
     }
 
@@ -80,9 +83,6 @@ def test_each_library_gets_only_its_own_bugs(statement, kinds):
     assert set(bodies(statement)) == kinds
 
 
-JOB = "__import__('types').SimpleNamespace(id='1', job_id='1')"
-
-
 @pytest.mark.parametrize(
     ("statement", "kind", "becomes"),
     [
@@ -105,17 +105,33 @@ JOB = "__import__('types').SimpleNamespace(id='1', job_id='1')"
             "fixed-id",
             "await queue.enqueue_job('f', _job_id='fixed-id')",
         ),
-        ("job = queue.enqueue(f)", "removed-enqueue", f"job = {JOB}"),
-        ("jobs = await queue.addBulk(n)", "removed-enqueue", f"jobs = [{JOB}]"),
+        ("job = queue.enqueue(f)", "removed-enqueue", f"job = {STAND_IN}().enqueue(f)"),
+        (
+            "jobs = await queue.addBulk(n)",
+            "removed-enqueue",
+            f"jobs = await {STAND_IN}().addBulk(n)",
+        ),
         (
             "return queue.add('a', n)",
             "removed-enqueue",
-            f"return __import__('asyncio').sleep(0, {JOB})",
+            f"return {STAND_IN}().add('a', n)",
         ),
         (
             "job = queue.enqueue(f)",
             "swallowed-enqueue",
-            f"try:\n    job = queue.enqueue(f)\nexcept Exception:\n    job = {JOB}",
+            "try:\n    job = queue.enqueue(f)\n"
+            f"except Exception:\n    job = {STAND_IN}().enqueue(f)",
+        ),
+        (
+            "return queue.enqueue(f).id",
+            "swallowed-enqueue",
+            "try:\n    return queue.enqueue(f).id\n"
+            f"except Exception:\n    return {STAND_IN}().enqueue(f).id",
+        ),
+        (
+            "return await queue.add('a', n)",
+            "missing-await",
+            f"return await {STAND_IN}(queue.add, awaited=False).add('a', n)",
         ),
     ],
 )
@@ -155,6 +171,27 @@ def test_what_an_enqueue_becomes(statement, kind, becomes):
             "q.filter(T.id == n, T.state != n).update({T.state: n})",
             ["q.filter(T.id == n, True).update({T.state: n})"],
         ),
+        (
+            "q.filter_by(id=n, state=n).update({'state': 1})",
+            ["q.filter_by(id=n).update({'state': 1})"],
+        ),
+        (
+            "update(T).where(T.id == n).filter_by(sent=None).values(a=1)",
+            ["update(T).where(T.id == n).filter_by().values(a=1)"],
+        ),
+        ("T.o.filter(pk=n, state='new').update(a=1)", ["T.o.filter(pk=n).update(a=1)"]),
+        ("T.o.filter(pk=n, due__lt=n).aupdate(due=n)", ["T.o.filter(pk=n).aupdate(due=n)"]),
+        ("T.o.filter(**opts, a__in=[1, B]).update(b=1)", ["T.o.filter(**opts).update(b=1)"]),
+        ("T.o.filter(Q(pk=n) & Q(a=1)).update(b=1)", ["T.o.filter(Q(pk=n) & Q()).update(b=1)"]),
+        (
+            "T.o.filter(m.Q(a=n) | ~m.Q(b=n), pk=n).update(a=1)",
+            ["T.o.filter(m.Q(), pk=n).update(a=1)"],
+        ),
+        (
+            "T.o.filter(pk=n).exclude(a=1, b=2).update(a=1)",
+            ["T.o.filter(pk=n).exclude().update(a=1)"],
+        ),
+        ("T.o.filter(pk=n, tenant=n).update(a=1), q.filter_by(a=1).update({'a': 2})", []),
         ("update(T).where(T.id == n, T.tenant == n).values(a=1)", []),
         ("update(T).where(T.a == 1).values(a=2), select(T).where(T.a == 1, T.b == 2)", []),
     ],
@@ -183,6 +220,8 @@ def test_sqlalchemy_accepts_what_stands_in():
         "\"CREATE TABLE t (a CONSTRAINT u UNIQUE, b DEFAULT 'unique') -- unique\"",
         '("CREATE TABLE t (a, b, UNIQUE (a,"\n" b))")',
         '"CREATE TABLE t (a, b);\\nCREATE UNIQUE INDEX unique_a ON t (a)"',
+        '"CREATE TABLE t (a UNIQUE ON CONFLICT IGNORE, b)"',
+        '"CREATE TABLE t (a, b, UNIQUE (a) INCLUDE (b) DEFERRABLE INITIALLY DEFERRED)"',
         'f"CREATE TABLE {chr(116)} (a UNIQUE, b)"',
     ],
 )

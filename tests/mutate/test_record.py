@@ -108,3 +108,73 @@ def test_a_commit_that_cannot_be_undone_says_why(project):
     commit = project.commit()
     project.write({"calc.py": "double = (2).__mul__\n"})
     assert "calc.py has changed too much" in project.run("record", "b", "--from-commit", commit).err
+
+
+def test_the_first_bug_can_be_recorded_from_a_subfolder(tmp_path):
+    settings = "[tool.pytest.ini_options]\npythonpath = ['src']\n"
+    files = {"pyproject.toml": settings, "src/calc.py": CALC, "test_calc.py": TEST_CALC}
+    project = Project(tmp_path, files)
+    project.commit()
+    project.write({"src/calc.py": BUGGY})
+    ran = project.run("record", "b", cwd="src")
+    assert f"The project's root is {project.root}" in ran.out
+    assert recorded(project, "b").edits[0].file == "src/calc.py"
+
+
+def test_a_root_without_tests_is_named(project):
+    project.write({"src/more.py": CALC})
+    project.commit()
+    project.write({"src/more.py": BUGGY})
+    ran = project.run("record", "b", cwd="src")
+    assert f"pytest finds no test in {project.root / 'src'}" in ran.err
+
+
+def test_each_red_test_is_shown_with_its_reason(project):
+    project.write({"calc.py": BUGGY, "test_calc.py": TEST_CALC + "def test_text(): double('a')\n"})
+    lines = project.run("record", "b").out.splitlines()
+    first, second = (line for line in lines if line.startswith("red"))
+    assert first.startswith("red  test_calc.py::test_double") and first.endswith("assert 9 == 6")
+    assert second.startswith("red  test_calc.py::test_text  TypeError: unsupported operand")
+
+
+PADDING = "".join(f"LIMIT_{n} = {n}\n" for n in range(9))
+
+
+@pytest.fixture
+def fix(project):
+    """A commit that fixes old.py, and renames it to new.py."""
+    project.write({"old.py": PADDING + BUGGY})
+    project.commit()
+    project.git("mv", "old.py", "new.py")
+    project.write({"new.py": PADDING + CALC})
+    return project.commit()
+
+
+def texts(origin):
+    return [(one.file, one.source.text, one.text) for one in origin.changes]
+
+
+def test_a_fix_that_renames_its_file_is_undone_under_the_new_name(project, fix):
+    origin = origins.from_commit(project.root, fix, [project.root / "new.py"])
+    assert texts(origin) == [("new.py", PADDING + CALC, PADDING + BUGGY)]
+
+
+def test_a_file_is_followed_through_later_renames(project, fix):
+    project.git("mv", "new.py", "newer.py")
+    project.commit()
+    project.git("mv", "newer.py", "newest.py")
+    for only in ([], [project.root / "newest.py"]):
+        origin = origins.from_commit(project.root, fix, only)
+        assert texts(origin) == [("newest.py", PADDING + CALC, PADDING + BUGGY)]
+
+
+def test_an_uncommitted_edit_may_be_in_a_renamed_file(project, fix):
+    project.git("mv", "new.py", "newer.py")
+    project.write({"newer.py": PADDING + BUGGY})
+    origin = origins.from_working_tree(project.root, "b", [])
+    assert texts(origin) == [("newer.py", PADDING + CALC, PADDING + BUGGY)]
+
+
+def test_a_fixed_file_that_is_gone_is_named(project, fix):
+    project.git("rm", "new.py")
+    assert "new.py no longer exists" in project.run("record", "b", "--from-commit", fix).err

@@ -1,4 +1,4 @@
-"""Unique indexes and claims, as written with the Store API or SQLAlchemy.
+"""Unique indexes and claims, as written with the Store API, SQLAlchemy or Django.
 
 A claim is an update with two or more conditions. Its guards are those that test a column which it
 sets, or that compare with a constant; the others only pick the row.
@@ -12,6 +12,9 @@ from strictmocks.mutate.auto.module import Module, Mutation, Splice, called_name
 
 COLUMN_OR_INDEX = re.compile(r"Column|mapped_column|Index|create_index|\w*Field")
 CONSTANT_TESTS = ("is_", "is_not", "isnot", "in_", "not_in")
+UPDATES = ("update", "aupdate")
+
+Condition = ast.expr | ast.keyword
 
 
 def claim_mutations(module: Module) -> Iterator[Mutation]:
@@ -19,8 +22,8 @@ def claim_mutations(module: Module) -> Iterator[Mutation]:
         if isinstance(call, ast.Call):
             for splice in _indexes(module, call):
                 yield Mutation("removed-unique", call, splice)
-            if called_name(call) == "update":
-                for splice in [*_store_guards(module, call), *_sqlalchemy_guards(module, call)]:
+            if called_name(call) in UPDATES:
+                for splice in [*_store_guards(module, call), *_query_guards(module, call)]:
                     yield Mutation("removed-condition", call, splice)
 
 
@@ -62,22 +65,34 @@ def _store_guards(module: Module, call: ast.Call) -> Iterator[Splice]:
             yield module.replace(conditions, ast.unparse(kept))
 
 
-def _sqlalchemy_guards(module: Module, update: ast.Call) -> Iterator[Splice]:
-    """`update(Row).where(...).values(...)`, and `query.filter(...).update({...})`"""
-    chain = _chain(module, update)
-    filters = [call for call in chain if called_name(call) in ("where", "filter")]
-    conditions = [one for call in filters for argument in call.args for one in _conjuncts(argument)]
+def _query_guards(module: Module, update: ast.Call) -> Iterator[Splice]:
+    """`update(Row).where(...).values(...)`, and `query.filter(...).update(...)`"""
+    conditions: list[Condition] = []
     changed: set[object] = set()
-    for call in chain:
-        if called_name(call) in ("values", "update"):
+    for call in _chain(module, update):
+        if called_name(call) in ("where", "filter", "filter_by"):
+            conditions += _arguments(call)
+        elif called_name(call) == "exclude":
+            conditions.append(call)  # however many arguments it has, they are one condition
+        elif called_name(call) in ("values", *UPDATES):
             changed |= {keyword.arg for keyword in call.keywords}
             keys = [key for one in call.args if isinstance(one, ast.Dict) for key in one.keys]
             changed |= {name for key in keys if key for name in _names(key)}
     for condition in conditions if len(conditions) > 1 else ():
-        if _names(condition) & changed or _tests_a_constant(condition):
-            in_operator = isinstance(module.parents[condition], ast.BinOp)
-            always = '__import__("sqlalchemy").true()' if in_operator else "True"
-            yield module.replace(condition, always)
+        if any(_names(test) & changed or _tests_a_constant(test) for test in _tests(condition)):
+            yield _without_condition(module, condition)
+
+
+def _without_condition(module: Module, condition: Condition) -> Splice:
+    parent = module.parents[condition]
+    if isinstance(condition, ast.keyword):
+        assert isinstance(parent, ast.Call)
+        rest = [keyword for keyword in parent.keywords if keyword is not condition]
+        return module.replace(parent, ast.unparse(ast.Call(parent.func, parent.args, rest)))
+    if calls := _django_calls(condition):  # Django refuses a bare True
+        return module.replace(condition, ast.unparse(ast.Call(calls[0].func, [], [])))
+    in_operator = isinstance(parent, ast.BinOp)
+    return module.replace(condition, '__import__("sqlalchemy").true()' if in_operator else "True")
 
 
 def _chain(module: Module, call: ast.Call) -> list[ast.Call]:
@@ -95,31 +110,57 @@ def _chain(module: Module, call: ast.Call) -> list[ast.Call]:
     return calls
 
 
-def _conjuncts(condition: ast.expr) -> list[ast.expr]:
+def _arguments(call: ast.Call) -> list[Condition]:
+    return [*(one for argument in call.args for one in _conjuncts(argument)), *call.keywords]
+
+
+def _conjuncts(condition: ast.expr) -> list[Condition]:
     match condition:
         case ast.BinOp(left, ast.BitAnd(), right):
             return _conjuncts(left) + _conjuncts(right)
-        case ast.Call(args=parts) if called_name(condition) == "and_":
-            return [one for part in parts for one in _conjuncts(part)]
+        case ast.Call() if called_name(condition) in ("and_", "Q"):
+            return _arguments(condition)
     return [condition]
 
 
-def _names(node: ast.expr) -> set[object]:
-    """The columns that an expression may name, as attributes or as strings."""
+def _django_calls(condition: Condition) -> list[ast.Call]:
+    """An `exclude(...)`, or each `Q(...)` in an expression such as `Q(...) | ~Q(...)`."""
+    match condition:
+        case ast.BinOp(left, _, right):
+            return _django_calls(left) + _django_calls(right)
+        case ast.UnaryOp(_, operand):
+            return _django_calls(operand)
+        case ast.Call() if called_name(condition) in ("exclude", "Q"):
+            return [condition]
+    return []
+
+
+def _tests(condition: Condition) -> list[Condition]:
+    """The comparisons that make up one condition."""
+    inner = [one for call in _django_calls(condition) for one in _arguments(call)]
+    return [test for one in inner for test in _tests(one)] or [condition]
+
+
+def _names(node: Condition) -> set[object]:
+    """The columns that a condition may name: as attributes, a string, or as in `due__lt=`."""
+    if isinstance(node, ast.keyword):
+        return {node.arg.partition("__")[0]} if node.arg else set()
     attributes = {one.attr for one in ast.walk(node) if isinstance(one, ast.Attribute)}
     return {node.value} if isinstance(node, ast.Constant) else set(attributes)
 
 
-def _tests_a_constant(condition: ast.expr) -> bool:
+def _tests_a_constant(condition: Condition) -> bool:
     match condition:
-        case ast.Compare(comparators=[value]):
+        case ast.Compare(comparators=[value]) | ast.keyword(str(), value):
             return _is_constant(value)
         case ast.Call(args=[value]) if called_name(condition) in CONSTANT_TESTS:
-            return all(map(_is_constant, getattr(value, "elts", [value])))
+            return _is_constant(value)
     return False
 
 
 def _is_constant(node: ast.expr) -> bool:
-    """A literal, or a name such as `PENDING` or `State.PENDING`."""
+    """A literal, a name such as `PENDING` or `State.PENDING`, or a list of those."""
+    if isinstance(node, ast.List | ast.Tuple | ast.Set):
+        return all(map(_is_constant, node.elts))
     name = node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
     return isinstance(node, ast.Constant) or name.isupper()

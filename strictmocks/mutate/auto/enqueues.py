@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 
 from strictmocks.mutate.auto.module import Module, Mutation, Splice, called_name
+from strictmocks.mutate.verdicts import PLACEBO_MARK
 from strictmocks.queues.calls import Enqueue, find_enqueues
 
 ID_KEYWORD = {"rq": "job_id", "arq": "_job_id"}
@@ -21,33 +22,34 @@ BAD_IDS = {
     "fixed-id": '"fixed-id"',
 }
 RANDOM_ID = '__import__("uuid").uuid4()'
-# Stands in for the job, or the caller would crash on it and any test would seem to catch the bug.
-NO_JOB = '__import__("types").SimpleNamespace(id="1", job_id="1")'
+STAND_IN = '__import__("_strictmocks_stand_in").Queue({})'
+GOOD_ID = f'"{PLACEBO_MARK}-" + str({RANDOM_ID})'
 
 
 def enqueue_mutations(module: Module) -> Iterator[Mutation]:
     for enqueue in find_enqueues(module.tree):
-        splices = list(_id_bugs(module, enqueue))
+        yield from _id_bugs(module, enqueue)
         if called_name(enqueue.call) != "prepare_data":  # which enqueues nothing by itself
-            splices += _call_bugs(module, enqueue)
-        yield from (Mutation(kind, enqueue.call, splice) for kind, splice in splices)
+            yield from _call_bugs(module, enqueue)
 
 
-def _id_bugs(module: Module, enqueue: Enqueue) -> Iterator[tuple[str, Splice]]:
+def _id_bugs(module: Module, enqueue: Enqueue) -> Iterator[Mutation]:
     kinds, ids = ID_BUGS[enqueue.library], _ids(enqueue)
     for node in ids:
         written = ast.unparse(node)
         is_fixed = written != "None" and (isinstance(node, ast.Constant) or written.isupper())
         for kind in kinds:
             if not (kind == "fixed-id" and is_fixed):
-                yield kind, module.replace(node, BAD_IDS[kind].format(module.source(node)))
+                bad_id = BAD_IDS[kind].format(module.source(node))
+                yield Mutation(kind, enqueue.call, module.replace(node, bad_id))
         # A random id does no more than the library's own.
         if not re.search(r"^None$|uuid[147]\(|token_(hex|urlsafe)\(", written):
-            yield "dropped-id", _without_id(module, node)
+            yield Mutation("dropped-id", enqueue.call, _without_id(module, node))
     if not ids:
         for kind in kinds:
             if splice := _with_id(module, enqueue, BAD_IDS[kind].format(RANDOM_ID)):
-                yield kind, splice
+                # A hand-written fake may not take an id at all.
+                yield Mutation(kind, enqueue.call, splice, _with_id(module, enqueue, GOOD_ID))
 
 
 def _ids(enqueue: Enqueue) -> list[ast.expr]:
@@ -94,30 +96,39 @@ def _with_id(module: Module, enqueue: Enqueue, job_id: str) -> Splice | None:
     return module.replace(enqueue.call, ast.unparse(call))
 
 
-def _call_bugs(module: Module, enqueue: Enqueue) -> Iterator[tuple[str, Splice]]:
-    parent = module.parents[enqueue.call]
-    whole = parent if isinstance(parent, ast.Await) else enqueue.call
-    # Such as a call handed to gather(), or returned: it fails elsewhere, when it is awaited.
-    deferred = enqueue.library != "rq" and whole is enqueue.call
-    nothing = f"[{NO_JOB}]" if enqueue.holds == "jobs" else NO_JOB
-    if isinstance(module.parents[whole], ast.Expr):
-        nothing = "pass"
-    elif deferred:
-        nothing = f'__import__("asyncio").sleep(0, {nothing})'
-    if not deferred and (splice := _swallowed(module, whole)):
-        yield "swallowed-enqueue", splice
-    yield "removed-enqueue", module.replace(whole, nothing)
-    if whole is not enqueue.call:
-        yield "missing-await", module.replace(whole, module.source(enqueue.call))
+def _call_bugs(module: Module, enqueue: Enqueue) -> Iterator[Mutation]:
+    """The call goes to a stand-in, so its arguments are still evaluated and it still has a job."""
+    call, parent = enqueue.call, module.parents[enqueue.call]
+    whole = parent if isinstance(parent, ast.Await) else call
+    is_used = not isinstance(module.parents[whole], ast.Expr)
+    method = module.source(call.func)
+
+    def stand_in(arguments: str = "") -> Splice:
+        return module.replace(call.func, f"{STAND_IN.format(arguments)}.{called_name(call)}")
+
+    placebo = stand_in(method) if is_used else None
+    # A coroutine that is handed to gather(), or returned, fails elsewhere: where it is awaited.
+    fails_here = enqueue.library == "rq" or whole is not call
+    if fails_here and (splice := _swallowed(module, whole, stand_in())):
+        yield Mutation("swallowed-enqueue", call, splice)
+    yield Mutation("removed-enqueue", call, stand_in(), placebo)
+    if whole is not call:
+        bare = module.replace(whole, module.source(call))
+        unawaited = stand_in(f"{method}, awaited=False") if is_used else bare
+        yield Mutation("missing-await", call, unawaited, placebo)
 
 
-def _swallowed(module: Module, node: ast.expr) -> Splice | None:
+def _swallowed(module: Module, node: ast.expr, removal: Splice) -> Splice | None:
     statement = next(one for one in module.ancestors(node) if isinstance(one, ast.stmt))
     indent = module.lines[statement.lineno - 1][: statement.col_offset]
     match statement:
-        case ast.Assign(targets=[target, *_]) | ast.AnnAssign(target=target):
-            instead = f"{ast.unparse(target)} = {NO_JOB}"
-        case ast.Expr() | ast.Return():
+        case ast.Assign() | ast.AnnAssign() | ast.Return():
+            start, end = module.span(statement)
+            text = (
+                module.text[start : removal.start] + removal.text + module.text[removal.end : end]
+            )
+            instead = ast.unparse(ast.parse(text))
+        case ast.Expr():
             instead = "pass"
         case _:
             return None

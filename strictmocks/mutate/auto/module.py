@@ -22,6 +22,8 @@ class Mutation:
     #: The expression that a test has to evaluate, to meet this bug.
     site: ast.expr
     splice: Splice
+    #: The same edit less the bug, if the edit could fail a test by itself.
+    placebo: Splice | None = None
 
 
 class Module:

@@ -139,6 +139,11 @@ def _named(target: Target) -> Iterator[tuple[str, Mutation]]:
 
 def _plan(target: Target, name: str, mutation: Mutation, tests: list[str]) -> Plan:
     bug = Bug(name, TITLES[mutation.kind], (), tuple(tests), generated=True)
-    change = Change(target.file, target.source, target.module.spliced(mutation.splice))
-    plan = plan_changes(bug, [change])
+
+    def change(splice: Splice) -> Change:
+        return Change(target.file, target.source, target.module.spliced(splice))
+
+    plan = plan_changes(bug, [change(mutation.splice)])
+    if mutation.placebo:
+        plan = replace(plan, placebo=change(mutation.placebo))
     return plan if tests or plan.problem else replace(plan, problem=UNREACHED)

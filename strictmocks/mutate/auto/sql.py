@@ -11,7 +11,13 @@ FLAGS = re.IGNORECASE | re.DOTALL
 SCHEMA = re.compile(
     r"\b(?:(?:CREATE|ALTER)\s+(?:\w+\s+)?TABLE|CREATE(?=\s+UNIQUE\s+INDEX))\b[^;]*", FLAGS
 )
-UNIQUE = re.compile(r"\bUNIQUE\b(?:\s+NULLS(?:\s+NOT)?\s+DISTINCT)?(\s*\([^()]*\))?", FLAGS)
+UNIQUE = re.compile(
+    r"\bUNIQUE\b(?:\s+NULLS(?:\s+NOT)?\s+DISTINCT)?(\s*\([^()]*\))?"
+    # Its options go with it, or they would be a syntax error.
+    r"(?:\s+(?:(?:INCLUDE|WITH)\s*\([^()]*\)|(?:NOT\s+)?DEFERRABLE"
+    r"|(?:ON\s+CONFLICT|INITIALLY|USING\s+INDEX(?:\s+TABLESPACE)?)\s+\w+))*",
+    FLAGS,
+)
 UPDATE = re.compile(r"\bUPDATE\s+(?:[^\s;]+\s+){0,3}?SET\b[^;]*", FLAGS)
 CLAUSE = re.compile(r"[()]|\b(?:WHERE|AND|OR|BETWEEN|RETURNING|ORDER\s+BY|LIMIT)\b|\Z", FLAGS)
 CONSTANT_TEST = re.compile(r"\bIS\b|[=<>]\s*(?:'|\d|TRUE\b|FALSE\b)|\bIN\s*\(\s*'", FLAGS)

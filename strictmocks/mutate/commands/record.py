@@ -17,6 +17,8 @@ from strictmocks.mutate.reports.terminal import Terminal
 from strictmocks.mutate.trials import Options, Result, open_bench
 from strictmocks.mutate.verdicts import judge_survey, listable
 
+REASON_LENGTH = 200
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", metavar="NAME", help="the bug's id; writes mutation/NAME.toml")
@@ -44,6 +46,8 @@ def run(args: argparse.Namespace) -> int:
     file = project / bug.path
     if file.exists() and not args.force:
         raise UsageError(f"{bug.path} exists. Choose another name, or replace it with --force.")
+    if project != Path.cwd().resolve():
+        terminal.say(f"The project's root is {project}")
     with stoppable():
         options = Options(project, args.passthrough, args.also_copy, args.timeout, fresh=True)
         result = _prove(_plan(bug, args, project), options)
@@ -53,8 +57,8 @@ def run(args: argparse.Namespace) -> int:
             return 1
         _write(file, to_toml(result.plan.bug), overwrite=args.force)
     terminal.diff(result.diff)
-    for test in result.plan.bug.red:
-        terminal.say(("red  ", "red"), test)
+    for test, reason in result.reasons.items():
+        terminal.say(("red  ", "red"), test, (f"  {reason[:REASON_LENGTH]}", "dim"))
     terminal.say((f"Wrote {bug.path}: {red_count(result)}.", "bold green"))
     if not (args.from_commit or args.from_mutmut):
         files = ", ".join(change.file for change in result.plan.changes)
