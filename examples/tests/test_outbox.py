@@ -14,3 +14,10 @@ async def test_a_crash_leaves_no_answer_unannounced(strict_store, strict_queue):
             await outbox.publish(123, "Yes.")
         await outbox.relay()
         assert len(strict_queue.enqueued) == len(outbox.answers.find())
+
+
+async def test_each_question_is_announced_once(strict_store, strict_queue):
+    outbox = Outbox(strict_store, strict_queue)
+    for question in (1, 2, 1):
+        await outbox.publish(question, "Yes.")
+    assert [job.data["question"] for job in strict_queue.enqueued] == [1, 2]

@@ -91,6 +91,7 @@ class _Evidence:
         self.awaited: set[ast.expr] = set()
         self.imported: set[Library | None] = set()
         self.queues: set[str] = set()  # names that are given a queue, or annotated as one
+        aliases: list[tuple[str, str]] = []  # as in `self._push = push`
         for node in _inner_nodes(tree):
             match node:
                 case ast.Call():
@@ -101,10 +102,13 @@ class _Evidence:
                     self.imported.update(_library_of(alias.name) for alias in names)
                 case ast.ImportFrom(str(module), _, 0):
                     self.imported.add(_library_of(module))
+                case ast.Assign([ast.Attribute(_, alias)], ast.Name(name)):
+                    aliases.append((alias, name))
                 case ast.Assign([target, *_], kind) | ast.AnnAssign(target, kind):
                     self._note(_last_name(target), kind)
                 case ast.arg(name, ast.expr() as kind):
                     self._note(name, kind)
+        self.queues |= {alias for alias, name in aliases if name in self.queues}
 
     def confirms(self, enqueue: Enqueue) -> bool:
         call = enqueue.call

@@ -51,6 +51,13 @@ def test_bullmq():
     }
 
 
+def test_an_id_in_options_that_were_built_beforehand():
+    add = "options = {{{}}}\nawait queue.add('a', {{}}, options)".format
+    assert bodies(add("'jobId': n").replace("\n", "; "))["dropped-id"] == [add("")]
+    overridden = add("'jobId': n").replace("\n", "; options['jobId'] = 'b'; ")
+    assert "dropped-id" not in bodies(overridden)
+
+
 CALL = {"swallowed-enqueue", "removed-enqueue"}
 AWAITED = CALL | {"missing-await"}
 BULLMQ_IDS = {"colon-id", "integer-id", "fixed-id"}

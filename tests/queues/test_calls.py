@@ -23,6 +23,10 @@ def summary(enqueue):
         (BULLMQ + "push = Queue('p')\nrun(push.add(n, d))", ("bullmq", "options", None, None)),
         (BULLMQ + "def f(p: Queue | None): p.add(n, d, o)", ("bullmq", "options", "o", None)),
         (BULLMQ + "self.p: Queue = p\nself.p.add(n, d)", ("bullmq", "options", None, None)),
+        (
+            BULLMQ + "def f(self, p: Queue): self._p = p\nself._p.add(n, d)",
+            ("bullmq", "options", None, None),
+        ),
         ("await x.addBulk(jobs)", ("bullmq", "jobs", "jobs", None)),
         ("queue.addBulk(flows=f)", ("bullmq", "jobs", "f", None)),
         ("x.add({'queueName': q}, o)", ("bullmq", "flow", "{'queueName': q}", None)),

@@ -34,7 +34,7 @@ def enqueue_mutations(module: Module) -> Iterator[Mutation]:
 
 
 def _id_bugs(module: Module, enqueue: Enqueue) -> Iterator[Mutation]:
-    kinds, ids = ID_BUGS[enqueue.library], _ids(enqueue)
+    kinds, ids = ID_BUGS[enqueue.library], _ids(enqueue) or _ids(_spelt_out(module, enqueue))
     for node in ids:
         written = ast.unparse(node)
         is_fixed = written != "None" and (isinstance(node, ast.Constant) or written.isupper())
@@ -62,6 +62,19 @@ def _ids(enqueue: Enqueue) -> list[ast.expr]:
         for key, value in zip(node.keys, node.values, strict=True)
         if isinstance(key, ast.Constant) and key.value == "jobId"
     ]
+
+
+def _spelt_out(module: Module, enqueue: Enqueue) -> Enqueue:
+    """With the dict behind its options, if they are a local variable that nothing else uses."""
+    options = enqueue.argument
+    if enqueue.holds == "options" and isinstance(options, ast.Name):
+        scopes = ast.FunctionDef | ast.AsyncFunctionDef | ast.Module
+        scope = next(one for one in module.ancestors(options) if isinstance(one, scopes))
+        names = (node for node in ast.walk(scope) if isinstance(node, ast.Name))
+        match [module.parents[name] for name in names if name.id == options.id and name != options]:
+            case [ast.Assign(value=ast.Dict() as built) | ast.AnnAssign(value=ast.Dict() as built)]:
+                return enqueue._replace(argument=built)
+    return enqueue
 
 
 def _without_id(module: Module, job_id: ast.expr) -> Splice:
