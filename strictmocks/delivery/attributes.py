@@ -6,6 +6,7 @@ the private attributes are caches and connections, which change when the state d
 
 import dataclasses
 import inspect
+import re
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -23,6 +24,8 @@ __tracebackhide__ = True
 
 Attributes = list[tuple[str, Any]]  # no dict, since two columns of a row may share a name
 
+_UUID_TEXT = re.compile(r"([0-9a-f]-?){32}")
+_UNIX_TIMES_START = 1e9
 _ORM_STATE = "_sa_instance_state"
 _BOOKKEEPING = frozenset({_ORM_STATE, "__pydantic_fields_set__"})
 
@@ -67,7 +70,7 @@ def _state(value: Any) -> Attributes:
                 stored[field.name] = getattr(value, field.name)
     elif any(name.startswith("_") and is_equipment(held) for name, held in stored.items()):
         stored |= _properties(value)  # they may read the state from it
-    ignored = _BOOKKEEPING | {f.name for f in fields if _is_stamp(f, stored.get(f.name))}
+    ignored = _BOOKKEEPING | _stamps(value, stored)
     return [
         (name, stored[name])
         for name in dict.fromkeys([*(field.name for field in fields), *sorted(stored)])
@@ -107,10 +110,24 @@ def _properties(value: Any) -> dict[str, Any]:
     return found
 
 
-def _is_stamp(field: dataclasses.Field[Any], value: Any) -> bool:
-    """A time or a random id that the dataclass leaves out of its `==`."""
-    generated = inspect.isroutine(field.default_factory)
-    return not field.compare and (generated or isinstance(value, date | UUID))
+def _stamps(value: Any, stored: dict[str, Any]) -> set[str]:
+    """The times and random ids that a dataclass or an attrs class leaves out of its `==`."""
+    fields = dataclasses.fields(value) if dataclasses.is_dataclass(value) else ()
+    factories: dict[str, object] = {f.name: f.default_factory for f in fields if not f.compare}
+    for field in getattr(type(value), "__attrs_attrs__", ()):
+        if not field.eq:
+            factories[field.name] = getattr(field.default, "factory", None)
+    return {
+        name
+        for name, factory in factories.items()
+        if inspect.isroutine(factory) or _is_stamp(stored.get(name))
+    }
+
+
+def _is_stamp(value: object) -> bool:
+    if isinstance(value, str):
+        return bool(_UUID_TEXT.fullmatch(value))
+    return value > _UNIX_TIMES_START if isinstance(value, float) else isinstance(value, date | UUID)
 
 
 def _is_standard(kind: type) -> bool:

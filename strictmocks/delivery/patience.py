@@ -4,7 +4,7 @@ A wait for a Store's lock is seen. A wait for any other only shows as a lack of 
 other delivery then gets a turn. Giving up on one that is merely slow would hide a race.
 """
 
-import time
+import os
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 
@@ -20,9 +20,9 @@ class Patience:
     @contextmanager
     def timing(self, message: int) -> Iterator[None]:
         """Around a delivery that runs alone, and so waits for no other."""
-        started = time.monotonic()
+        started = os.times().elapsed  # a clock that freezegun leaves alone
         yield
-        self._seconds_alone[message] = time.monotonic() - started
+        self._seconds_alone[message] = os.times().elapsed - started
 
     def seconds_at(self, place: Hashable) -> float:
         margin = _KNOWN_WAIT if place in self._stuck_at else FIRST_WAIT

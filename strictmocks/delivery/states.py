@@ -1,5 +1,7 @@
 """Copies of messages and of observed states, which later changes leave alone."""
 
+import asyncio
+import queue
 from collections import UserList, deque
 from collections.abc import Iterator, Mapping, MappingView, Set
 from copy import deepcopy
@@ -56,6 +58,8 @@ class _Painter:
         """`under` names the attribute that holds it, or else the private one that leads to it."""
         if type(state) in _SCALARS:
             return state
+        if isinstance(state, queue.Queue | asyncio.Queue):
+            state = state.queue if isinstance(state, queue.Queue) else vars(state)["_queue"]
         if under.startswith("_") and is_equipment(state):
             return ...
         if id(state) in self._painted:

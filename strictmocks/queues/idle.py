@@ -1,8 +1,8 @@
 """The application's own workers, and waiting until they have nothing left to do."""
 
-import asyncio
 import math
 import threading
+from asyncio import to_thread  # bound now, since tests often patch it
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -55,7 +55,7 @@ class Consumers:
         busy: set[str] = set()
         # Counted in naps that a thread takes, since the test may have frozen the loop's clock.
         for _ in range(math.ceil(timeout / _NAP)):
-            await asyncio.to_thread(threading.Event().wait, _NAP)
+            await to_thread(threading.Event().wait, _NAP)
             with LOCK:
                 busy = {each.address.name for each in self._running[:] if each.has_work()}
             if self._running and not busy:

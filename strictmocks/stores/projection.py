@@ -68,13 +68,13 @@ class Projection:
                     table.upsert(row, on=self.by)
 
     def assert_matches(self, ledger: Ledger, **where: object) -> None:
-        """Fail with every matching group whose total is not the ledger's, or if there is none."""
+        """Fail with each chosen group whose total is not the ledger's, or if `where` misses."""
         expected, actual = self._expected(ledger, where), _totals(self.rows(**where), self.by)
-        if not (groups := actual | expected):
-            chosen = f" with {show(where)}" if where else ""
+        groups = actual | expected
+        if not groups and (self.rows() or self._expected(ledger, {})):
             raise AssertionError(
-                f"Neither the projection nor {ledger.name} has a group{chosen}, so the check would"
-                " prove nothing.\nIf there should be none, assert that rows() is empty."
+                f"Neither the projection nor {ledger.name} has a group with {show(where)}, so the"
+                " check would prove nothing.\nIf there should be none, assert that rows() is empty."
             )
         drifted = [group for group in groups if actual.get(group, 0) != expected.get(group, 0)]
         if not drifted:

@@ -10,6 +10,7 @@ from functools import partial
 from itertools import cycle
 from unittest.mock import AsyncMock
 
+import freezegun
 import pytest
 
 from strictmocks import Store, StoreError, StrictQueue, assert_idempotent, assert_idempotent_async
@@ -349,3 +350,10 @@ def test_a_race_is_found_when_only_the_overlapping_deliveries_are_slow(app):
     tests_thread = threading.current_thread()
     with pytest.raises(AssertionError, match="Overlapping"):
         assert_idempotent(handle, ["a"], **app.check)
+
+
+def test_a_handler_that_moves_a_frozen_clock_is_not_taken_for_a_slow_one():
+    waits = patience.Patience()
+    with freezegun.freeze_time() as clock, waits.timing(0):
+        clock.tick(3600)
+    assert waits.seconds_at("start") < 60

@@ -1,7 +1,9 @@
 """What `assert_idempotent` sees of the objects that `observe` returns."""
 
+import asyncio
 import enum
 import logging
+import queue
 import threading
 import time
 from collections import UserList
@@ -15,6 +17,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from uuid import UUID, uuid4
 
+import attrs
 import pytest
 import sqlalchemy as sa
 from sqlalchemy import orm
@@ -214,3 +217,28 @@ def test_an_orm_instance_that_can_no_longer_be_read_is_refused(session):
     session.close()
     with pytest.raises(UsageError, match="cannot read Account._balance"):
         picture(account)
+
+
+@pytest.mark.parametrize("kind", [queue.Queue, asyncio.Queue])
+def test_a_private_queue_is_read(kind):
+    mailer = SimpleNamespace(_outbox=kind())
+    with pytest.raises(AssertionError, match=r"(?s)m1 again.*_outbox=\['a', 'a'\]"):
+        assert_idempotent(mailer._outbox.put_nowait, ["a"], observe=lambda: mailer)
+
+
+@dataclass
+class Stamped:
+    stamp: object = field(compare=False)
+
+
+@attrs.define
+class StampedByAttrs:
+    stamp: object = attrs.field(eq=False)
+
+
+@pytest.mark.parametrize("kind", [Stamped, StampedByAttrs])
+def test_a_time_or_a_random_id_that_equality_ignores_is_left_out(kind):
+    for one, other in [(1.8e9, 1.9e9), (uuid4().hex, str(uuid4())), (datetime.now(UTC), uuid4())]:
+        assert picture(kind(one)) == picture(kind(other))
+    assert picture(kind(10.0)) != picture(kind(20.0))
+    assert picture(kind("new")) != picture(kind("done"))

@@ -156,5 +156,5 @@ def test_a_comparison_of_no_groups_would_prove_nothing(ledger, usage):
     usage.add(30, tenant="t1")
     with pytest.raises(AssertionError, match="has a group with tenant='T1', so .* prove nothing"):
         usage.assert_matches(ledger, tenant="T1")
-    with pytest.raises(AssertionError, match="has a group, so .* prove nothing"):
-        Projection().assert_matches(Ledger())
+    Projection().assert_matches(Ledger())  # as after a crash before the first write
+    Projection(by=["tenant"]).assert_matches(Ledger(), tenant="t1")

@@ -51,3 +51,7 @@ def test_a_comparison_with_null_is_not_true(jobs, test):
 def test_a_function_that_asks_for_none_too_late_raises(jobs):
     with pytest.raises(TypeError, match="NoneType"):
         jobs.find(lease=lambda t: t < 100 or t is None)
+
+
+def test_only_the_columns_own_argument_asks_for_none(jobs):
+    assert jobs.find(lease=lambda t, cutoff=100: cutoff is None or t < cutoff) == []

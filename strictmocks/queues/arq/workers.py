@@ -104,8 +104,7 @@ class ArqRunner(Runner):
         await worker.tasks.pop(job_id)
         value, error = self._outcome or (None, None)
         if worker.jobs_complete > completed:
-            kept = await self._kept(job_id)  # unsuccessful, if it could not be serialised
-            value, success = (kept.result, False) if kept and not kept.success else (value, True)
+            success = await self._has_readable_result(job_id)
             return Attempt(_result(job, job_id, self.address, value, success=success), "completed")
         if worker.jobs_failed == failed:  # the function raised Retry, which is no error
             return Attempt(_result(job, job_id, self.address, error, success=False), "retried")
@@ -114,6 +113,13 @@ class ArqRunner(Runner):
             error = kept.result if kept else RuntimeError(f"arq could not run the job {job_id!r}")
         result = _result(job, job_id, self.address, error, success=False)
         return Attempt(result, "failed", None if isinstance(error, CancelledError) else error)
+
+    async def _has_readable_result(self, job_id: str) -> bool:
+        """False if `Job.result()` would raise, since the serializer could not carry it."""
+        try:
+            return (kept := await self._kept(job_id)) is None or bool(kept.success)
+        except internals.DeserializationError:
+            return False
 
     async def _kept(self, job_id: str) -> Any:
         deserializer = self._worker.job_deserializer

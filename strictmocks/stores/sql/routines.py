@@ -4,6 +4,7 @@ The text cannot show what a function does, so any that is not known to be harmle
 """
 
 import re
+from collections.abc import Container
 
 from strictmocks.stores.conditions import NAME
 
@@ -30,6 +31,19 @@ _HARMLESS = re.compile(
     |pg_(try_)?advisory_\w+|pg_\w+_is_visible|pg_get_\w+|pg_backend_pid|pg_sleep""",
     re.IGNORECASE | re.VERBOSE,
 )
+
+
+def called_names(sql: str) -> set[str]:
+    return {name.lower() for _, _, name in _CALL.findall(sql)}
+
+
+def without_calls_to(built_ins: Container[str], sql: str) -> str:
+    def drop(call: re.Match[str]) -> str:
+        declared, schema, name = call.groups("")
+        is_known = not declared and schema in ("", "pg_catalog") and name.lower() in built_ins
+        return "(" if is_known else call[0]
+
+    return _CALL.sub(drop, sql)
 
 
 def possible_write(sql: str) -> str:

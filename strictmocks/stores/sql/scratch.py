@@ -81,10 +81,11 @@ class Scratch:
 
     def has_uncommitted_writes(self) -> bool:
         """Waits up to a second, since the server ends a closed connection's work a little late."""
-        deadline = time.monotonic() + 1
-        while (writers := self._rows(_WRITERS)) and time.monotonic() < deadline:
+        for _ in range(200):  # counted, since the test may have frozen the clock
+            if not self._rows(_WRITERS):
+                return False
             time.sleep(0.005)
-        return bool(writers)
+        return True
 
     def has_rows(self) -> bool:
         return bool(self._rows(_WRITTEN))

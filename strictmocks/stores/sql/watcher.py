@@ -22,8 +22,8 @@ from strictmocks.contract.errors import UsageError
 from strictmocks.stores.conditions import Row
 from strictmocks.stores.indexes import Unique
 from strictmocks.stores.rules import Lookup, LookupLog, lost_transaction, suspects
-from strictmocks.stores.sql import drivers, models, statements
-from strictmocks.stores.sql.footprints import Footprint, footprint
+from strictmocks.stores.sql import drivers, models, routines, statements
+from strictmocks.stores.sql.footprints import Footprint, footprint, read_only_built_ins
 
 __tracebackhide__ = True
 
@@ -91,6 +91,7 @@ class Watcher:
     def before_cursor_execute(
         self, conn: sa.Connection, cursor: Any, sql: str, values: Any, context: Any, many: bool
     ) -> None:
+        sql = _without_harmless_calls(conn, sql)
         progress, summary = self._progress_of(conn), statements.summarise(sql)
         if context is None or context.execution_options.get(_PROBE):
             return
@@ -112,6 +113,7 @@ class Watcher:
     def after_cursor_execute(
         self, conn: sa.Connection, cursor: Any, sql: str, values: Any, context: Any, many: bool
     ) -> None:
+        sql = _without_harmless_calls(conn, sql)
         progress, summary = self._progress_of(conn), statements.summarise(sql)
         progress.failure = None  # after a failure, only a rollback succeeds
         if context is None or context.execution_options.get(_PROBE):
@@ -120,7 +122,7 @@ class Watcher:
         if statements.is_opaque(sql):
             progress.may_have_written = True
             if progress.footprint and (now := footprint(conn)):
-                wrote, locked = now.rows_written != progress.footprint.rows_written, now.holds_locks
+                wrote, locked = now.wrote_since(progress.footprint), now.holds_locks
         progress.holds_locks |= locked
         if summary.reads:
             self._looked_up(summary, context, cursor.rowcount)
@@ -254,3 +256,10 @@ def _guarded(
     found = conn.execute(query, execution_options={_PROBE: True})
     candidates = [dict(zip(columns, values, strict=True)) for values in found]
     return [candidate for candidate in candidates if unique.key(candidate) == key]
+
+
+def _without_harmless_calls(conn: sa.Connection, sql: str) -> str:
+    if conn.dialect.name == "postgresql" and statements.summarise(sql).label.endswith(".call"):
+        harmless = read_only_built_ins(conn, routines.called_names(sql))
+        return routines.without_calls_to(harmless, sql)
+    return sql

@@ -21,6 +21,11 @@ from strictmocks.queues.arq.rules import check_job_id
 from support.listener import Listener
 
 
+class NeedsKeyword(Exception):
+    def __init__(self, *, code):
+        super().__init__(code)
+
+
 async def double(ctx, n):
     return n * 2
 
@@ -178,13 +183,16 @@ async def test_settings_for_another_database_are_refused(strict_broker, strict_a
     assert (await strict_arq.work(settings)).completed  # it names no database
 
 
-async def test_a_result_that_cannot_be_stored_is_given_as_arq_keeps_it(strict_arq):
-    async def make(ctx):
-        return lambda: None
+async def test_a_result_that_cannot_be_stored_or_read_back_is_no_success(strict_arq):
+    results = [lambda: None, NeedsKeyword(code=1)]
 
-    await strict_arq.enqueue_job("make")
-    (job,) = (await strict_arq.work([arq.func(make, name="make")])).completed
-    assert (job.success, job.result) == (False, "unable to serialize result")
+    async def make(ctx, n):
+        return results[n]
+
+    for n in (0, 1):
+        await strict_arq.enqueue_job("make", n, _job_id=str(n))
+    jobs = (await strict_arq.work([arq.func(make, name="make")])).completed
+    assert [(job.success, job.result) for job in jobs] == [(False, result) for result in results]
 
 
 async def test_an_aborted_job_has_failed_with_no_error(strict_arq):

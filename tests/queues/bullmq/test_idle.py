@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from unittest.mock import AsyncMock
+from unittest.mock import AsyncMock, patch
 
 import freezegun
 import pytest
@@ -90,3 +90,11 @@ async def test_a_job_that_was_removed_keeps_its_outcome():
         inside = [(job.failedReason, job.returnvalue) for job in jobs]
     assert inside == [("smtp", None), (None, "sent"), (None, "again")]
     assert [(job.failedReason, job.returnvalue) for job in jobs] == inside
+
+
+async def test_it_waits_while_the_test_mocks_asyncio(strict_broker, start, ran):
+    start()
+    await Queue("q", OPTS).add("job", 1)
+    with patch("asyncio.to_thread", AsyncMock()):
+        await strict_broker.idle()
+    assert ran == [1]

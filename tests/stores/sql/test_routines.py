@@ -127,3 +127,18 @@ async def test_an_async_handler_keeps_its_turn_only_if_the_function_locks(engine
     await check("SELECT take_lock()")
     with pytest.raises(AssertionError, match="Overlapping"):
         await check("SELECT 1")
+
+
+def test_any_built_in_function_that_cannot_write_is_a_read(engine, strict_postgres):
+    left = []
+    for fault in faults(reset=strict_postgres.reset):
+        with fault:
+            run(engine, "SELECT make_interval(days => 1), pg_catalog.INITCAP(key) FROM log")
+        left.append(fault)
+    assert len(left) == 3  # with no crash, and one before the read and before its commit
+
+
+def test_a_write_that_the_function_itself_undid_is_not_lost(engine):
+    undone = "DO $$ BEGIN PERFORM charge('a'); PERFORM 1 / 0; EXCEPTION WHEN others THEN END $$"
+    with strictmocks.scope(), engine.begin() as connection:
+        swallow_an_error_after(connection, undone)
