@@ -119,3 +119,31 @@ def test_a_survey_needs_one_red_test():
     assert judged(Run({A: FAIL}, cut_short=TIMEOUT)) == TIMEOUT
     assert judged(Run({A: PASS})) == Judgement("survived", "No test goes red, of 1 that pass.")
     assert judged(Run(uncollected={"t/x.py": BROKE})).verdict == "broken"
+
+
+CRASH = Outcome("failed", "TypeError: stand-in has no length", "crash")
+SAW_THE_STAND_IN = Outcome("failed", "AssertionError: 'stand-in' != 'mail'")
+
+
+@pytest.mark.parametrize(
+    ("run", "placebo"),
+    [
+        ({A: FAIL, B: PASS}, {A: PASS, B: CRASH}),
+        ({A: CRASH, B: FAIL}, {A: CRASH, B: PASS}),
+        ({A: FAIL, B: PASS}, {A: SAW_THE_STAND_IN, B: PASS}),
+    ],
+)
+def test_a_catch_stands_if_a_red_test_bears_the_placebo(run, placebo):
+    assert verdicts.judge_placebo(replace(BUG, red=(A, B)), Run(run), Run(placebo)) == CAUGHT
+
+
+@pytest.mark.parametrize("upset", [CRASH, FAIL])
+def test_a_catch_that_the_placebo_explains_is_broken(upset):
+    run, placebo = Run({A: BROKE, B: FAIL}), Run({A: PASS, B: upset})
+    cause = f"{B} fails on the stand-in job or id, even with no bug: {upset.headline}"
+    judgement = verdicts.judge_placebo(replace(BUG, red=(A, B)), run, placebo)
+    assert judgement == Judgement("broken", cause, upset.output)
+
+
+def test_a_placebo_that_is_cut_short_proves_no_catch():
+    assert verdicts.judge_placebo(BUG, Run({A: FAIL}), Run(cut_short=TIMEOUT)) == TIMEOUT
