@@ -259,7 +259,7 @@ def _guarded(
 
 
 def _without_harmless_calls(conn: sa.Connection, sql: str) -> str:
-    if conn.dialect.name == "postgresql" and statements.summarise(sql).label.endswith(".call"):
+    if statements.is_opaque(sql) and statements.summarise(sql).label.endswith(".call"):
         harmless = read_only_built_ins(conn, routines.called_names(sql))
         return routines.without_calls_to(harmless, sql)
     return sql

@@ -142,3 +142,8 @@ def test_a_write_that_the_function_itself_undid_is_not_lost(engine):
     undone = "DO $$ BEGIN PERFORM charge('a'); PERFORM 1 / 0; EXCEPTION WHEN others THEN END $$"
     with strictmocks.scope(), engine.begin() as connection:
         swallow_an_error_after(connection, undone)
+
+
+def test_no_query_goes_ahead_of_a_script_that_sets_up_its_transaction(engine):
+    run(engine, "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE; SELECT charge('a')")
+    assert keys(engine) == ["a"]
