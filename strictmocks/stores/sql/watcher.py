@@ -41,6 +41,7 @@ class Progress:
     may_have_written: bool = False  # even with no `writes`, as through pg_notify
     holds_locks: bool = False
     footprint: Footprint | None = None  # from just before the latest opaque statement
+    harmless: set[str] = field(default_factory=set)  # functions that the catalog says only read
 
 
 def start_watching(engine: sa.Engine) -> None:
@@ -91,10 +92,14 @@ class Watcher:
     def before_cursor_execute(
         self, conn: sa.Connection, cursor: Any, sql: str, values: Any, context: Any, many: bool
     ) -> None:
-        sql = _without_harmless_calls(conn, sql)
-        progress, summary = self._progress_of(conn), statements.summarise(sql)
         if context is None or context.execution_options.get(_PROBE):
             return
+        progress = self._progress_of(conn)
+        if _calls_unknown_function(sql):
+            names = routines.called_names(sql)
+            progress.harmless = (progress.harmless - names) | read_only_built_ins(conn, names)
+        sql = _without_calls_to(progress.harmless, sql)
+        summary = statements.summarise(sql)
         if effects.observers and (summary.label or statements.takes_locks(sql)):
             effect = self._effect(conn, summary.label or "lock", summary.writes)
             if not conn.dialect.is_async and statements.takes_locks(sql):
@@ -113,11 +118,12 @@ class Watcher:
     def after_cursor_execute(
         self, conn: sa.Connection, cursor: Any, sql: str, values: Any, context: Any, many: bool
     ) -> None:
-        sql = _without_harmless_calls(conn, sql)
-        progress, summary = self._progress_of(conn), statements.summarise(sql)
+        progress = self._progress_of(conn)
         progress.failure = None  # after a failure, only a rollback succeeds
         if context is None or context.execution_options.get(_PROBE):
             return
+        sql = _without_calls_to(progress.harmless, sql)
+        summary = statements.summarise(sql)
         wrote, locked = summary.writes and cursor.rowcount != 0, statements.takes_locks(sql)
         if statements.is_opaque(sql):
             progress.may_have_written = True
@@ -258,8 +264,9 @@ def _guarded(
     return [candidate for candidate in candidates if unique.key(candidate) == key]
 
 
-def _without_harmless_calls(conn: sa.Connection, sql: str) -> str:
-    if statements.is_opaque(sql) and statements.summarise(sql).label.endswith(".call"):
-        harmless = read_only_built_ins(conn, routines.called_names(sql))
-        return routines.without_calls_to(harmless, sql)
-    return sql
+def _calls_unknown_function(sql: str) -> bool:
+    return statements.is_opaque(sql) and statements.summarise(sql).label.endswith(".call")
+
+
+def _without_calls_to(harmless: set[str], sql: str) -> str:
+    return routines.without_calls_to(harmless, sql) if _calls_unknown_function(sql) else sql
