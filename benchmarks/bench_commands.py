@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.bench_mutate import run, timed
+from benchmarks.mutate_project import write_files
 from benchmarks.timing import Figure, duration, speedup
 
 TESTS_PER_MODULE = 50
@@ -72,10 +73,7 @@ def write_project(root: Path, *, modules: int, bugs: int = 0) -> Path:
         files[f"shop/billing_{m}.py"] = MODULE
         files[f"tests/test_billing_{m}.py"] = TEST_MODULE.format(m=m) + others
     files |= {f"mutation/bug-{n}.toml": BUG.format(m=n % modules) for n in range(bugs)}
-    for name, text in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(text, encoding="utf-8")
-    return root
+    return write_files(root, files)
 
 
 def commit(project: Path) -> None:

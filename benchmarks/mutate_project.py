@@ -76,6 +76,10 @@ def write_project(root: Path, *, bugs: int, other_files: int = 0) -> Path:
         files[f"mutation/bug-{index:03}.toml"] = BUG.format(m=m, n=n, fee=n + 1)
     for index in range(other_files):
         files[f"assets/{index // 100}/{index}.txt"] = f"asset {index}\n" * 50
+    return write_files(root, files)
+
+
+def write_files(root: Path, files: dict[str, str]) -> Path:
     for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text, encoding="utf-8")
